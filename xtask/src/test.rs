@@ -1,7 +1,7 @@
 //! `cargo xtask test`: installs what the tests need, and runs them.
 //!
-//! A crate lists its tests' Debian packages in `tests/debian.txt` and pins their Python packages
-//! in `tests/pypi.txt`, one a line.
+//! A crate lists its tests' Debian packages in `tests/debian.txt`, and pins their Python packages
+//! in `tests/pypi.txt` and conda-forge's programs in `tests/conda.txt`, one a line.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -19,7 +19,7 @@ use crate::{cargo, execute, repository};
 pub struct Args {
     #[command(flatten)]
     consent: Consent,
-    /// Run no test; print the folder of the Python programs, for PATH
+    /// Run no test; print the folder of the programs from PyPI and conda-forge, for PATH
     #[arg(long)]
     set_up_only: bool,
     /// For the test programs: parts of the names of the tests to run, and options
@@ -33,7 +33,11 @@ pub fn run(args: Args) -> Result<()> {
     if !absent.is_empty() {
         install_on_system(&absent, &setup)?;
     }
-    let bin = python_environment(&gather(repository(), "pypi.txt")?, &setup)?;
+    let bin = environment(
+        &gather(repository(), "pypi.txt")?,
+        &gather(repository(), "conda.txt")?,
+        &setup,
+    )?;
     if args.set_up_only {
         println!("{}", bin.display());
         return Ok(());
@@ -72,13 +76,17 @@ fn gather(root: &Path, name: &str) -> Result<Vec<String>> {
     Ok(lines.into_iter().collect())
 }
 
-/// The `bin` folder of a virtual environment in the cache that has `requirements`.
-fn python_environment(requirements: &[String], setup: &Setup) -> Result<PathBuf> {
+/// The `bin` folder of a virtual environment in the cache that has `requirements`, and a link to
+/// each of conda-forge's `programs`.
+fn environment(requirements: &[String], programs: &[String], setup: &Setup) -> Result<PathBuf> {
     let cache = std::path::absolute(&setup.cache)?;
     fs::create_dir_all(&cache).with_context(|| cache.display().to_string())?;
     let lock = fs::File::create(cache.join("test-venv.lock"))?;
     lock.lock()?;
-    let (venv, wanted) = (cache.join("test-venv"), requirements.join("\n"));
+    let (venv, wanted) = (
+        cache.join("test-venv"),
+        [requirements, programs].concat().join("\n"),
+    );
     // Written last, so that an interrupted installation is done again.
     let record = venv.join("installed.txt");
     let python = venv.join("bin/python");
@@ -106,9 +114,25 @@ fn python_environment(requirements: &[String], setup: &Setup) -> Result<PathBuf>
             "--disable-pip-version-check",
         ]);
         execute(pip.args(requirements).stdout(std::io::stderr()))?;
+        from_conda_forge(programs, &python, &cache.join("test-conda"))?;
         fs::write(&record, wanted)?;
     }
     Ok(venv.join("bin"))
+}
+
+/// Installs packages in `prefix`, and links the program of each one's name beside `python`. The
+/// installer is a Python library, so that nobody needs conda or micromamba.
+fn from_conda_forge(packages: &[String], python: &Path, prefix: &Path) -> Result<()> {
+    let mut install = Command::new(python);
+    install.arg(repository().join("xtask/src/test/conda.py"));
+    execute(install.arg(prefix).args(packages).stdout(std::io::stderr()))?;
+    for name in packages.iter().filter_map(|pin| pin.split('=').next()) {
+        let link = python.with_file_name(name);
+        let _ = fs::remove_file(&link);
+        std::os::unix::fs::symlink(prefix.join("bin").join(name), &link)
+            .with_context(|| link.display().to_string())?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
