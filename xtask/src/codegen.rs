@@ -3,6 +3,7 @@
 
 mod abi;
 mod selector;
+mod workflow;
 
 use std::fs;
 use std::path::Path;
@@ -46,7 +47,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn files() -> Result<Vec<Generated>> {
     let mut files = Vec::new();
-    for generate in [abi::files, selector::files] {
+    for generate in [abi::files, selector::files, workflow::files] {
         files.extend(generate()?);
     }
     Ok(files)

@@ -86,3 +86,9 @@ fn execute(command: &mut Command) -> Result<()> {
     ensure!(status.success(), "{command:?} failed ({status})");
     Ok(())
 }
+
+#[test]
+fn the_manual_names_real_tasks() {
+    let tasks = <Task as clap::CommandFactory>::command();
+    assert!(plugsmith_testkit::manual::assert_parses("cargo xtask", &tasks) > 10);
+}

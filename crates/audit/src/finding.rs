@@ -6,7 +6,7 @@ use crate::{Rule, Severity};
 
 /// One thing that is wrong with a file. Its strings may come from that file, so whoever prints them
 /// must escape them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Finding {
     /// The rule that fired.
     pub rule: Rule,
@@ -71,7 +71,7 @@ impl Finding {
 }
 
 /// Where the code at fault is, and how it comes to run.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Evidence {
     /// When it runs, if a path is known.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,7 +87,7 @@ pub struct Evidence {
 }
 
 /// When code runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum When {
     /// While the file loads.
@@ -97,10 +97,11 @@ pub enum When {
 }
 
 /// One instruction.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Site {
     /// Its address. JSON has it as a hexadecimal string, since a number may lose bits there.
     #[serde(serialize_with = "hexadecimal")]
+    #[schemars(with = "String", pattern("^0x[0-9a-f]+$"))]
     pub address: u64,
     /// Its text.
     pub instruction: String,
@@ -120,7 +121,7 @@ fn hexadecimal<S: Serializer>(address: &u64, serializer: S) -> Result<S::Ok, S::
 }
 
 /// A check that could not be made. Skipped is not passed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 pub struct Skipped {
     /// A rule's name, or a family's.
     pub check: String,

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::{DeviceCodeRow, Finding, GpuSupport, IsaSummary, Severity, Skipped, Waiver};
 
 /// The result of an audit.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Report {
     /// The version of the JSON form.
     pub schema: u32,
@@ -33,7 +33,7 @@ pub struct Report {
 }
 
 /// How an audit came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// Every check was made, and found nothing.
@@ -86,7 +86,7 @@ impl Report {
 }
 
 /// What the audit found in one binary.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct FileReport {
     /// The file, or the archive that holds it.
     pub path: String,
@@ -96,6 +96,7 @@ pub struct FileReport {
     pub arch: String,
     /// The CPU that it was judged against.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
     pub cpu: Option<Cpu>,
     /// Who named that CPU.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,6 +116,7 @@ pub struct FileReport {
     pub closure: Vec<Dependency>,
     /// What happened when it was loaded in an emulator.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "emulation")]
     pub emulation: Option<serde_json::Value>,
     /// Lines for a reader, which do not affect the verdict.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -137,6 +139,29 @@ pub struct FileReport {
     pub facts: Option<Arc<Facts>>,
 }
 
+fn emulation(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let text = serde_json::json!({ "type": "string" });
+    let texts = serde_json::json!({ "type": "array", "items": text });
+    schemars::json_schema!({
+        "type": "object",
+        "required": ["result"],
+        "properties": {
+            "result": { "enum": ["crashed", "loaded", "skipped"] },
+            "reason": text,
+            "cpu": text,
+            "lacks": texts,
+            "stand_ins": texts,
+            "loads_on": { "type": ["string", "null"] },
+            "fault": {
+                "type": "object",
+                "properties": {
+                    "library": text, "address": text, "instruction": text, "needs": texts,
+                },
+            },
+        },
+    })
+}
+
 impl FileReport {
     /// The file's own name.
     pub fn name(&self) -> &str {
@@ -154,7 +179,7 @@ fn full_name(path: &str, member: Option<&str>) -> String {
 }
 
 /// Who named the CPU that a file is judged against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum CpuSource {
     /// The user.
@@ -166,7 +191,7 @@ pub enum CpuSource {
 }
 
 /// How a file uses a CPU feature.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Usage {
     /// Only behind a check of the CPU.
@@ -178,7 +203,7 @@ pub enum Usage {
 }
 
 /// A finding that a waiver accepts.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Waived {
     /// The finding.
     #[serde(flatten)]
@@ -188,7 +213,7 @@ pub struct Waived {
 }
 
 /// A library in a file's closure.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Dependency {
     /// The name by which it is asked for.
     pub soname: String,
@@ -212,7 +237,7 @@ pub struct Dependency {
 }
 
 /// Where a library comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     /// It is one of the audited files.
@@ -228,7 +253,7 @@ pub enum Origin {
 }
 
 /// A file that was not checked, and why. It displays in a form that is safe for a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Unchecked {
     /// The file, or the archive that holds it.
     pub path: String,

@@ -21,7 +21,7 @@ pub enum Event<'a> {
 }
 
 /// A job that failed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Failure {
     /// The plugin with its variant and target, or the step.
     pub job: String,

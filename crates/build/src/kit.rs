@@ -14,7 +14,9 @@ use crate::plan::Cell;
 use crate::{Error, Manifest, folder};
 
 /// An optional backend that was left out.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
+)]
 pub struct Skipped {
     /// For which target.
     pub target: String,

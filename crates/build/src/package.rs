@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Error, folder, pattern};
 
 /// What became of one target.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Bundle {
     /// The target's triple.
     pub target: String,
@@ -24,8 +24,10 @@ pub struct Bundle {
     /// What the user should know, apart from findings.
     pub warnings: Vec<String>,
     /// The audit's report, as JSON. This and `findings` can be kept for a build that changes nothing.
+    #[schemars(skip)]
     pub report: serde_json::Value,
     /// Its findings, as the caller's [`Render`] gave them.
+    #[schemars(skip)]
     pub findings: String,
 }
 

@@ -19,7 +19,7 @@ pub const FILE_NAME: &str = "manifest.json";
 pub const SCHEMA: u64 = 1;
 
 /// What a bundle says about itself.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Manifest {
     /// The version of this format.
@@ -69,7 +69,7 @@ pub struct Manifest {
 }
 
 /// A CPU that the bundle has plugins for.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Variant {
     /// Its folder below `plugins/`.
@@ -83,7 +83,7 @@ pub struct Variant {
 }
 
 /// One plugin, for one variant.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Plugin {
     /// The plugin's name.
     pub name: String,
@@ -117,7 +117,7 @@ pub struct Plugin {
 }
 
 /// A library that a plugin needs.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Need {
     /// The name by which it is asked for.
     pub soname: String,
@@ -130,7 +130,7 @@ pub struct Need {
 }
 
 /// A bundled library.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(default)]
 pub struct Library {
     /// The name by which it is asked for.
@@ -155,7 +155,7 @@ pub struct Library {
 }
 
 /// A file of the bundle.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct File {
     /// Its path.
     pub path: String,

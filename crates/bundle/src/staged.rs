@@ -25,7 +25,7 @@ pub struct Staged {
 }
 
 /// One variant's line in the table that ends a build.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct VariantSummary {
     /// The variant.
     pub variant: String,

@@ -29,7 +29,7 @@ pub struct Verified {
 }
 
 /// One way in which a bundle is not as it was made.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 pub struct Mismatch {
     /// The file, in the bundle or beside it.
     pub path: String,
@@ -38,7 +38,7 @@ pub struct Mismatch {
 }
 
 /// What became of a bundle's signature.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Signature {
     /// There is none.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// How a case ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     /// It ran, and was right.
@@ -15,7 +15,7 @@ pub enum Status {
 }
 
 /// One check of one variant.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Case {
     /// Such as `load`, `command` or `matmul i8 5x7x37`.
     pub name: String,
@@ -42,7 +42,7 @@ impl Case {
 }
 
 /// The cases of one variant of one plugin.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Suite {
     /// The target's triple.
     pub target: String,
@@ -78,10 +78,11 @@ impl Suite {
 }
 
 /// The results of a run.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Report {
     schema: u32,
     /// `pass`; `warn` if a case was skipped; `fail`.
+    #[schemars(extend("enum" = ["pass", "warn", "fail"]))]
     pub verdict: &'static str,
     /// One for each target, plugin and variant.
     pub suites: Vec<Suite>,

@@ -26,6 +26,11 @@ enum Outcome {
     Fail,
 }
 
+/// The definition of the command line, from which its help, manual page and completions come.
+pub fn command() -> clap::Command {
+    <commands::Cli as clap::CommandFactory>::command()
+}
+
 /// Runs a command line, the program's name first, and returns its exit status.
 pub fn run(args: impl IntoIterator<Item = OsString>) -> ExitCode {
     match commands::Cli::parse_from(args).run() {

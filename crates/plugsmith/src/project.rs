@@ -1,11 +1,13 @@
 //! The options that every command on a project takes.
 
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use plugsmith_build::{Manifest, Selection};
+use plugsmith_build::{Manifest, Options, Selection};
 
-use crate::Consent;
+use crate::progress::Progress;
+use crate::{Consent, render};
 
 /// Which project, and what set-up may do for it.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -18,14 +20,19 @@ pub struct Project {
 }
 
 impl Project {
-    pub fn load(&self) -> Result<Manifest> {
-        let path = match &self.manifest_path {
+    /// The manifest's file.
+    pub fn path(&self) -> Result<PathBuf> {
+        Ok(match &self.manifest_path {
+            Some(path) if path.is_dir() => path.join(plugsmith_build::manifest::FILE_NAME),
             Some(path) => path.clone(),
             None => {
                 Manifest::find(&std::env::current_dir().context("cannot find the current folder")?)?
             }
-        };
-        Ok(Manifest::load(nearby(&path))?)
+        })
+    }
+
+    pub fn load(&self) -> Result<Manifest> {
+        Ok(Manifest::load(nearby(&self.path()?))?)
     }
 }
 
@@ -38,9 +45,11 @@ pub fn nearby(path: &Path) -> &Path {
         .unwrap_or(path)
 }
 
-/// Which part of its matrix, and with which toolchain.
+/// A project, a part of its matrix, and the toolchain for it.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Matrix {
+    #[command(flatten)]
+    pub project: Project,
     /// Only this target: a triple, an architecture or a pattern
     #[arg(long, value_name = "T", value_delimiter = ',')]
     pub target: Vec<String>,
@@ -66,5 +75,48 @@ impl Matrix {
             variants: self.variant.clone(),
             backends: self.backend.clone(),
         }
+    }
+}
+
+/// What to build, and how the build uses this machine.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Build {
+    #[command(flatten)]
+    pub matrix: Matrix,
+    /// The most jobs to run at once, sub-builds included [default: the number of processors]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The folder for intermediate files [default: .plugsmith beside the manifest]
+    #[arg(long, value_name = "DIR", env = "PLUGSMITH_BUILD_DIR")]
+    build_dir: Option<PathBuf>,
+    /// A program to put before each compiler, such as sccache, ccache or distcc
+    #[arg(long, value_name = "PROGRAM", env = "PLUGSMITH_LAUNCHER")]
+    launcher: Option<String>,
+}
+
+impl Build {
+    /// The options of a build that writes archives into `dist`.
+    pub fn options(&self) -> Result<Options> {
+        // This program is plugsmith or xtask, and both take `build`.
+        let program = std::env::current_exe().context("cannot find this program")?;
+        Ok(Options {
+            selection: self.matrix.selection(),
+            toolchain: self.matrix.toolchain.clone(),
+            build_folder: self.build_dir.clone(),
+            jobs: self.jobs,
+            launcher: self.launcher.clone(),
+            cmake_worker: vec![program.into(), "build".into(), "--cmake-order".into()],
+            render: Some(render::report),
+            setup: self.matrix.project.consent.setup(),
+            ..Options::default()
+        })
+    }
+
+    /// Builds the project, with its progress on stderr.
+    pub fn run(&self, options: &Options) -> Result<(Manifest, plugsmith_build::Outcome)> {
+        let manifest = self.matrix.project.load()?;
+        let progress = Progress::new();
+        let outcome = plugsmith_build::build(&manifest, options, &|event| progress.show(event))?;
+        Ok((manifest, outcome))
     }
 }

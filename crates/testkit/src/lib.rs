@@ -1,5 +1,7 @@
 //! What plugsmith's own tests share. A missing tool fails the test that needs it.
 
+pub mod manual;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;

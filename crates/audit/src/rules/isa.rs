@@ -28,7 +28,7 @@ pub(crate) struct Subject<'a> {
 }
 
 /// What a file requires of a CPU.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
 pub struct IsaSummary {
     /// The lowest level that has every feature that the file requires.
     pub lowest_level: String,

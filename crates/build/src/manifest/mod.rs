@@ -1,7 +1,9 @@
 //! `plugsmith.toml`, as `docs/manifest.md` describes it.
 
+mod ci;
 mod plugin;
 mod read;
+mod schema;
 mod settings;
 mod source;
 mod table;
@@ -14,8 +16,10 @@ use plugsmith_cpu::Cpu;
 use plugsmith_toolchains::Target;
 use serde::Serialize;
 
+pub use ci::Ci;
 pub(crate) use plugin::Plugin;
 pub use plugin::Recipe;
+pub use schema::schema;
 pub use settings::{Data, Dlopen, Settings};
 pub use source::Text;
 pub(crate) use source::{Mistake, Source, nearest, suggest};
@@ -37,6 +41,8 @@ pub struct Manifest {
     pub version: String,
     /// The targets, in the order written.
     pub targets: Vec<TargetSettings>,
+    /// The settings of its release pipeline.
+    pub ci: Ci,
     pub(crate) toolchains: BTreeMap<String, plugsmith_toolchains::ToolchainSpec>,
     pub(crate) license: Option<String>,
     pub(crate) license_files: Option<Vec<Text>>,
@@ -90,7 +96,7 @@ pub(crate) struct Backend {
 }
 
 /// `[step.NAME]`: work that does not depend on the CPU variant.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Step {
     /// Its name. In a plan, it also tells apart the runs of one step.
     pub name: Text,

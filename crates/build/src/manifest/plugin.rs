@@ -8,7 +8,7 @@ use super::table::{Read, Table, Value};
 use super::{Backend, Settings, TargetSettings, Text, Variant, suggest};
 
 /// How a plugin's library is made.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Recipe {
     /// Compiled and linked by plugsmith.

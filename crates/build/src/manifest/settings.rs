@@ -8,7 +8,7 @@ use super::source::{Text, suggest};
 use super::table::{Read, Table, Value};
 
 /// Files for `share/`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Data {
     /// A pattern of files and folders.
     pub from: Text,
@@ -18,7 +18,7 @@ pub struct Data {
 }
 
 /// A library opened at run time.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Dlopen {
     /// Its soname.
     pub soname: String,
@@ -36,7 +36,7 @@ pub struct Dlopen {
 macro_rules! settings {
     (lists { $($list:ident = $list_key:literal),* } tables { $($table:ident = $table_key:literal: $read:expr),* }) => {
         /// How to build a plugin. The fields are the keys of `docs/manifest.md`.
-        #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, schemars::JsonSchema)]
         pub struct Settings {
             $(
                 #[doc = concat!("`", $list_key, "`")]

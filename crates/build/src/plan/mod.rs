@@ -20,7 +20,7 @@ use crate::{Error, Manifest, template};
 use expand::Scope;
 
 /// Everything that a build would do.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Plan {
     /// The version of this form.
     pub schema: u32,
@@ -35,7 +35,7 @@ pub struct Plan {
 }
 
 /// One library to build. Its strings may still hold the placeholders that only a build can fill in.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct Cell {
     /// The target's triple.
     pub target: String,

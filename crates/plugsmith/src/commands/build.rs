@@ -1,25 +1,21 @@
 //! `plugsmith build`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use indicatif::HumanBytes;
-use plugsmith_build::{Bundle, Options, Shard};
+use plugsmith_audit::{FileReport, Verdict};
+use plugsmith_build::{Bundle, Failure, Options, Shard, Skipped};
+use serde_json::{Value, json};
 
 use crate::output::{self, ERROR, Format};
-use crate::progress::{self, Progress};
-use crate::project::{Matrix, Project, nearby};
-use crate::{Outcome, render};
+use crate::project::{Build, nearby};
+use crate::{Outcome, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    project: Project,
-    #[command(flatten)]
-    matrix: Matrix,
-    #[command(flatten)]
-    machine: Machine,
+    build: Build,
     /// The folder for the bundles [default: dist beside the manifest]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -40,37 +36,6 @@ pub struct Args {
     cmake_order: Option<PathBuf>,
 }
 
-/// How a build uses this machine.
-#[derive(Clone, Debug, Default, clap::Args)]
-pub struct Machine {
-    /// The most jobs to run at once, sub-builds included [default: the number of processors]
-    #[arg(long, short, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-    /// The folder for intermediate files [default: .plugsmith beside the manifest]
-    #[arg(long, value_name = "DIR", env = "PLUGSMITH_BUILD_DIR")]
-    build_dir: Option<PathBuf>,
-    /// A program to put before each compiler, such as sccache, ccache or distcc
-    #[arg(long, value_name = "PROGRAM", env = "PLUGSMITH_LAUNCHER")]
-    launcher: Option<String>,
-}
-
-/// The options of a build that writes archives into `dist`.
-pub fn options(project: &Project, matrix: &Matrix, machine: &Machine) -> Result<Options> {
-    // This program is plugsmith or xtask, and both take `build`.
-    let program = std::env::current_exe().context("cannot find this program")?;
-    Ok(Options {
-        selection: matrix.selection(),
-        toolchain: matrix.toolchain.clone(),
-        build_folder: machine.build_dir.clone(),
-        jobs: machine.jobs,
-        launcher: machine.launcher.clone(),
-        cmake_worker: vec![program.into(), "build".into(), "--cmake-order".into()],
-        render: Some(render::report),
-        setup: project.consent.setup(),
-        ..Options::default()
-    })
-}
-
 pub fn run(args: Args) -> Result<Outcome> {
     if let Some(order) = &args.cmake_order {
         return Ok(if plugsmith_build::serve_cmake(order)? {
@@ -79,17 +44,14 @@ pub fn run(args: Args) -> Result<Outcome> {
             Outcome::Fail
         });
     }
-    let manifest = args.project.load()?;
     let options = Options {
         out: args.out,
         install: args.install,
         shard: args.shard,
         sign_key: args.sign_key,
-        ..options(&args.project, &args.matrix, &args.machine)?
+        ..args.build.options()?
     };
-    let progress = Progress::new();
-    let outcome = plugsmith_build::build(&manifest, &options, &|event| progress.show(event))?;
-    drop(progress);
+    let (_, outcome) = args.build.run(&options)?;
     report(&outcome, args.format)
 }
 
@@ -100,7 +62,7 @@ pub fn report(outcome: &plugsmith_build::Outcome, format: Format) -> Result<Outc
     }
     match format {
         Format::Text => output::report(&text(outcome))?,
-        Format::Json => output::json(&json(outcome))?,
+        Format::Json => output::json(&Report::of(outcome))?,
     }
     if outcome.passed {
         return Ok(Outcome::Pass);
@@ -117,31 +79,56 @@ pub fn report(outcome: &plugsmith_build::Outcome, format: Format) -> Result<Outc
 }
 
 /// The report of `check`, for the files of all the bundles, with what only a build has to tell.
-fn json(outcome: &plugsmith_build::Outcome) -> serde_json::Value {
-    let mut json = serde_json::json!(outcome);
-    let mut files = Vec::new();
-    let mut warns = !outcome.warnings.is_empty() || !outcome.skipped.is_empty();
-    for bundle in json["bundles"].as_array_mut().into_iter().flatten() {
-        let mut take = |key| bundle.as_object_mut().and_then(|bundle| bundle.remove(key));
-        take("findings");
-        let mut report = take("report").unwrap_or_default();
-        warns |= report["verdict"] != "pass" || bundle["warnings"] != serde_json::json!([]);
-        files.extend(
-            report["files"]
-                .as_array_mut()
-                .map(std::mem::take)
-                .unwrap_or_default(),
-        );
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "BuildReport")]
+pub struct Report<'a> {
+    schema: u32,
+    verdict: Verdict,
+    #[schemars(with = "Vec<FileReport>")]
+    files: Vec<Value>,
+    /// One for each target, unless a job failed.
+    #[schemars(with = "Vec<Bundle>")]
+    bundles: Vec<Value>,
+    /// The optional backends that were left out.
+    skipped: &'a [Skipped],
+    /// About flags and waivers.
+    warnings: &'a [String],
+    /// The jobs that failed.
+    failures: &'a [Failure],
+}
+
+impl<'a> Report<'a> {
+    fn of(outcome: &'a plugsmith_build::Outcome) -> Self {
+        let bundles = outcome.bundles.iter();
+        let doubtful =
+            |bundle: &Bundle| bundle.report["verdict"] != "pass" || !bundle.warnings.is_empty();
+        let warns = !outcome.warnings.is_empty()
+            || !outcome.skipped.is_empty()
+            || bundles.clone().any(doubtful);
+        let without_report = |bundle| {
+            let mut bundle = json!(bundle);
+            if let Some(keys) = bundle.as_object_mut() {
+                keys.retain(|key, _| key != "report" && key != "findings");
+            }
+            bundle
+        };
+        let files = bundles
+            .clone()
+            .filter_map(|it| it.report["files"].as_array());
+        Self {
+            schema: 1,
+            verdict: match (outcome.passed, warns) {
+                (false, _) => Verdict::Fail,
+                (true, true) => Verdict::Warn,
+                (true, false) => Verdict::Pass,
+            },
+            files: files.flatten().cloned().collect(),
+            bundles: bundles.map(without_report).collect(),
+            skipped: &outcome.skipped,
+            warnings: &outcome.warnings,
+            failures: &outcome.failures,
+        }
     }
-    json["schema"] = 1.into();
-    json["verdict"] = match (outcome.passed, warns) {
-        (false, _) => "fail",
-        (true, true) => "warn",
-        (true, false) => "pass",
-    }
-    .into();
-    json["files"] = files.into();
-    json
 }
 
 fn text(outcome: &plugsmith_build::Outcome) -> String {

@@ -10,7 +10,6 @@ use plugsmith_cpu::{Arch, Cpu};
 use plugsmith_elf::{Facts, FloatAbi, Libc, Version};
 use plugsmith_input::{Bytes, printable};
 use plugsmith_toolchains::{Needs, Setup, Target, Toolchain};
-use serde_json::json;
 
 use crate::output::{self, Format};
 use crate::{Outcome, render};
@@ -356,12 +355,24 @@ fn policy(argument: &str) -> Result<LibraryOverride> {
     })
 }
 
+/// The report of `check`, with the bundle that was made.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "BundleReport")]
+pub struct Report<'a> {
+    #[serde(flatten)]
+    audit: &'a plugsmith_audit::Report,
+    /// Its path, if it was written.
+    bundle: Option<String>,
+    variants: Vec<plugsmith_bundle::VariantSummary>,
+}
+
 fn report(staged: &Staged, written: Option<&Path>, format: Format) -> Result<()> {
     if format == Format::Json {
-        let mut report = serde_json::to_value(staged.report())?;
-        report["bundle"] = json!(written.map(Path::to_string_lossy));
-        report["variants"] = json!(staged.summary());
-        return output::json(&report);
+        return output::json(&Report {
+            audit: staged.report(),
+            bundle: written.map(|path| path.to_string_lossy().into_owned()),
+            variants: staged.summary(),
+        });
     }
     let mut text = render::report(staged.report());
     let Some(written) = written else {

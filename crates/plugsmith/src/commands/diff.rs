@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
+use plugsmith_audit::Verdict;
 use plugsmith_bundle::{Change, Effect, Topic};
 use plugsmith_input::printable;
-use serde_json::json;
 
 use crate::Outcome;
 use crate::output::{self, ERROR, Format};
@@ -28,18 +28,29 @@ pub struct Args {
     format: Format,
 }
 
+/// How two releases differ. The verdict is `fail` if the floor rose.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "DiffReport")]
+pub struct Report {
+    schema: u32,
+    verdict: Verdict,
+    old: String,
+    new: String,
+    changes: Vec<Change>,
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
     let changes = plugsmith_bundle::diff(&args.old, &args.new)?;
     let rose = changes.iter().any(|change| change.effect == Effect::Raises);
     match args.format {
         Format::Text => output::report(&text(&changes, rose))?,
-        Format::Json => output::json(&json!({
-            "schema": 1,
-            "verdict": if rose { "fail" } else { "pass" },
-            "old": args.old.to_string_lossy(),
-            "new": args.new.to_string_lossy(),
-            "changes": changes,
-        }))?,
+        Format::Json => output::json(&Report {
+            schema: 1,
+            verdict: if rose { Verdict::Fail } else { Verdict::Pass },
+            old: args.old.to_string_lossy().into_owned(),
+            new: args.new.to_string_lossy().into_owned(),
+            changes,
+        })?,
     }
     Ok(if rose { Outcome::Fail } else { Outcome::Pass })
 }

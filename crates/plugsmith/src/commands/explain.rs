@@ -2,8 +2,7 @@
 
 use anstyle::Style;
 use anyhow::Result;
-use plugsmith_audit::Rule;
-use serde_json::json;
+use plugsmith_audit::{Rule, Severity};
 
 use crate::Outcome;
 use crate::output::{self, Format};
@@ -17,6 +16,22 @@ pub struct Args {
     format: Format,
 }
 
+/// The rules that were asked about.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+pub struct Listing {
+    schema: u32,
+    rules: Vec<Entry>,
+}
+
+#[derive(serde::Serialize, schemars::JsonSchema)]
+struct Entry {
+    rule: Rule,
+    severity: Severity,
+    summary: &'static str,
+    /// In Markdown.
+    explanation: &'static str,
+}
+
 pub fn run(args: Args) -> Result<Outcome> {
     const BOLD: Style = Style::new().bold();
     let row = |rule: &Rule| {
@@ -26,7 +41,12 @@ pub fn run(args: Args) -> Result<Outcome> {
             rule.summary()
         )
     };
-    let object = |rule: &Rule| json!({ "rule": rule, "severity": rule.severity(), "summary": rule.summary(), "explanation": rule.explanation() });
+    let entry = |&rule: &Rule| Entry {
+        rule,
+        severity: rule.severity(),
+        summary: rule.summary(),
+        explanation: rule.explanation(),
+    };
     match (args.rule, args.format) {
         (Some(rule), Format::Text) => {
             output::report(&format!("{BOLD}{rule}{BOLD:#}\n\n{}\n", rule.explanation()))?
@@ -38,9 +58,8 @@ pub fn run(args: Args) -> Result<Outcome> {
             } else {
                 Rule::ALL
             };
-            output::json(
-                &json!({ "schema": 1, "rules": rules.iter().map(object).collect::<Vec<_>>() }),
-            )?;
+            let rules = rules.iter().map(entry).collect();
+            output::json(&Listing { schema: 1, rules })?;
         }
     }
     Ok(Outcome::Pass)

@@ -3,12 +3,17 @@
 mod build;
 mod bundle;
 mod check;
+mod ci;
+mod completions;
 mod diff;
 mod doctor;
 mod explain;
 mod init;
+mod man;
 mod merge;
 mod plan;
+mod release;
+mod schema;
 mod test;
 mod toolchains;
 mod verify;
@@ -45,6 +50,16 @@ pub enum Cli {
     Explain(explain::Args),
     /// List the toolchains and what each lacks
     Toolchains(toolchains::Args),
+    /// Write a release pipeline for GitHub Actions or GitLab
+    Ci(ci::Args),
+    /// Gather the files of a release, with SBOMs, checksums and signatures
+    Release(release::Args),
+    /// Print the JSON Schema of the manifest or of a report
+    Schema(schema::Args),
+    /// Print the completions for a shell
+    Completions(completions::Args),
+    /// Print the manual page
+    Man,
 }
 
 impl Cli {
@@ -62,6 +77,11 @@ impl Cli {
             Self::Test(args) => test::run(args),
             Self::Explain(args) => explain::run(args),
             Self::Toolchains(args) => toolchains::run(args),
+            Self::Ci(args) => ci::run(args),
+            Self::Release(args) => release::run(args),
+            Self::Schema(args) => schema::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Man => man::run(),
         }
     }
 }

@@ -6,18 +6,20 @@ use anyhow::Result;
 use plugsmith_build::manifest::{Recipe, Text};
 use plugsmith_build::{Cell, Plan, Shard};
 
-use crate::project::{Matrix, Project};
+use crate::project::Matrix;
 use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    project: Project,
-    #[command(flatten)]
     matrix: Matrix,
     /// Only the builds of shard I of N
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
+    /// The most jobs in the matrix of `--format github`
+    #[arg(long, value_name = "N", default_value_t = MOST_JOBS)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=i64::from(MOST_JOBS)))]
+    shards: u16,
     /// The form of the plan
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -35,11 +37,11 @@ enum Format {
 }
 
 /// GitHub refuses a matrix with more.
-const MOST_JOBS: usize = 256;
+const MOST_JOBS: u16 = 256;
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let manifest = args.project.load()?;
-    let mut setup = args.project.consent.setup();
+    let manifest = args.matrix.project.load()?;
+    let mut setup = args.matrix.project.consent.setup();
     manifest.extend_setup(&mut setup)?;
     let selection = args.matrix.selection();
     let mut plan =
@@ -56,14 +58,14 @@ pub fn run(args: Args) -> Result<Outcome> {
     match args.format {
         Format::Text => output::report(&text(&plan))?,
         Format::Json => output::json(&plan)?,
-        Format::Github => output::report(&format!("{}\n", github(&plan)))?,
+        Format::Github => output::report(&format!("{}\n", github(&plan, args.shards)))?,
     }
     Ok(Outcome::Pass)
 }
 
 /// On one line, as `$GITHUB_OUTPUT` wants it.
-fn github(plan: &Plan) -> serde_json::Value {
-    let shards = plan.shards(MOST_JOBS);
+fn github(plan: &Plan, most: u16) -> serde_json::Value {
+    let shards = plan.shards(most.into());
     let job = |(shard, cells): &(Shard, Vec<&Cell>)| {
         let names = |name: fn(&Cell) -> &str| {
             let mut names: Vec<_> = cells

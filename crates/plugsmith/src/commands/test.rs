@@ -13,20 +13,15 @@ use plugsmith_harness::{Machines, Report, Subject, Suite, Tester};
 use plugsmith_toolchains::{Emulator, Libc, Needs, Target, Toolchain, resolve};
 use rayon::prelude::*;
 
-use super::build::{self, Machine};
+use super::build;
 use crate::Outcome;
 use crate::output::{self, Format};
-use crate::progress::Progress;
-use crate::project::{Matrix, Project};
+use crate::project::Build;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    project: Project,
-    #[command(flatten)]
-    matrix: Matrix,
-    #[command(flatten)]
-    machine: Machine,
+    build: Build,
     /// Test this bundle, packed or not, and build nothing
     #[arg(long, value_name = "PATH", conflicts_with_all = ["manifest_path", "target"])]
     bundle: Option<PathBuf>,
@@ -71,15 +66,12 @@ pub fn run(args: Args) -> Result<Outcome> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let options = Options {
         install: Some(scratch.path().join("bundle")),
-        ..build::options(&args.project, &args.matrix, &args.machine)?
+        ..args.build.options()?
     };
     let suites = match &args.bundle {
         Some(bundle) => args.test_bundle(bundle, scratch.path(), &options)?,
         None => {
-            let manifest = args.project.load()?;
-            let progress = Progress::new();
-            let built = plugsmith_build::build(&manifest, &options, &|event| progress.show(event))?;
-            drop(progress);
+            let (manifest, built) = args.build.run(&options)?;
             if !built.passed {
                 return build::report(&built, args.format);
             }
@@ -146,7 +138,7 @@ impl Args {
             false => plugsmith_bundle::unpack(bundle, scratch)?,
         };
         let mut manifest = Manifest::read(&folder)?;
-        subjects::narrow(&mut manifest, &self.matrix)?;
+        subjects::narrow(&mut manifest, &self.build.matrix)?;
         let subjects = subjects::of(&manifest, &folder, &std::env::current_dir()?)?;
         let target = Target::parse(&manifest.target)?;
         if target.libc() == Libc::Bionic {

@@ -24,20 +24,20 @@ pub struct Args {
     format: Format,
 }
 
-#[derive(Serialize)]
-struct Listing<'a> {
+#[derive(Serialize, schemars::JsonSchema)]
+pub struct Listing<'a> {
     schema: u32,
     toolchains: Vec<Entry<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Entry<'a> {
     name: &'a str,
     description: &'a str,
     targets: Vec<Row>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 struct Row {
     target: String,
     /// `ready`, `fetchable` or `unavailable`.

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use plugsmith_bundle::{PublicKey, Signature, Verified};
+use plugsmith_audit::Verdict;
+use plugsmith_bundle::{Mismatch, PublicKey, Signature, Verified};
 use plugsmith_input::printable;
-use serde_json::json;
 
 use crate::Outcome;
 use crate::output::{self, ERROR, Format};
@@ -32,20 +32,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let verified = plugsmith_bundle::verify(&args.bundle, key.as_ref())?;
     match args.format {
         Format::Text => output::report(&text(&verified))?,
-        Format::Json => {
-            // The audit's report, as `check` gives it, with what only `verify` knows.
-            let mut report = match &verified.report {
-                Some(report) => serde_json::to_value(report)?,
-                None => json!({ "schema": 1, "verdict": "fail", "files": [] }),
-            };
-            if verified.signature == Signature::Unchecked && report["verdict"] == "pass" {
-                report["verdict"] = json!("warn");
-            }
-            report["bundle"] = json!(verified.manifest.stem());
-            report["signature"] = json!(verified.signature);
-            report["mismatches"] = json!(verified.mismatches);
-            output::json(&report)?;
-        }
+        Format::Json => output::json(&Report::of(&verified))?,
     }
     Ok(if verified.passed() {
         Outcome::Pass
@@ -54,7 +41,36 @@ pub fn run(args: Args) -> Result<Outcome> {
     })
 }
 
-fn text(verified: &Verified) -> String {
+/// The report of `check`, with what only `verify` knows.
+#[derive(serde::Serialize, schemars::JsonSchema)]
+#[schemars(rename = "VerifyReport")]
+pub struct Report<'a> {
+    #[serde(flatten)]
+    audit: plugsmith_audit::Report,
+    /// Its name, version and target.
+    bundle: String,
+    signature: Signature,
+    mismatches: &'a [Mismatch],
+}
+
+impl<'a> Report<'a> {
+    fn of(verified: &'a Verified) -> Self {
+        let mut audit = verified.report.clone().unwrap_or_default();
+        if !verified.passed() {
+            audit.verdict = Verdict::Fail;
+        } else if verified.signature == Signature::Unchecked {
+            audit.verdict = Verdict::Warn;
+        }
+        Self {
+            audit,
+            bundle: verified.manifest.stem(),
+            signature: verified.signature,
+            mismatches: &verified.mismatches,
+        }
+    }
+}
+
+pub fn text(verified: &Verified) -> String {
     let mut text = verified
         .report
         .as_ref()

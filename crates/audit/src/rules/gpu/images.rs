@@ -9,7 +9,7 @@ use super::{Choices, Subject, count, some};
 use crate::{FileReport, Finding, Rule, Severity};
 
 /// How a file serves one GPU.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct GpuSupport {
     /// The GPU.
@@ -23,7 +23,7 @@ pub struct GpuSupport {
 }
 
 /// What a GPU's driver would have to do to run a file's kernels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Service {
     /// Load machine code.

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 /// The images of one kind and architecture.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 #[non_exhaustive]
 pub struct DeviceCodeRow {
     /// `cubin`, `ptx`, `amdgpu` or `spirv`.
@@ -38,7 +38,7 @@ pub struct DeviceCodeRow {
 }
 
 /// A kernel's two names.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
 pub struct KernelName {
     /// What a driver looks it up by.
     pub symbol: String,

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Gathers the files of release $TAG in plugsmith-ci/release.
+set -eo pipefail
+
+(
+  options=(--tag="$TAG" --out plugsmith-ci/release)
+  if [[ $SIGN == true ]]; then
+    if [[ -z ${PLUGSMITH_SECRET_KEY:-} ]]; then
+      echo "error: set the secret PLUGSMITH_SECRET_KEY, or sign = false in [ci]" >&2
+      exit 1
+    fi
+    key=$(mktemp)
+    trap 'rm -f "$key"' EXIT
+    printenv PLUGSMITH_SECRET_KEY > "$key"
+    options+=(--sign-key "$key")
+  fi
+  plugsmith release plugsmith-ci/dist "${options[@]}"
+)

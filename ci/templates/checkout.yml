@@ -1,0 +1,4 @@
+- uses: actions/checkout@v6
+  with:
+    persist-credentials: false
+    submodules: recursive

@@ -1,0 +1,15 @@
+//! plugsmith's own release workflow, from the parts that `plugsmith ci` uses.
+
+use anyhow::Result;
+use plugsmith_build::Manifest;
+use plugsmith_ci::Pipeline;
+
+use super::Generated;
+use crate::repository;
+
+pub(super) fn files() -> Result<Vec<Generated>> {
+    let (project, path) = ("plugins/plugsmith.toml", ".github/workflows/release.yml");
+    let manifest = Manifest::load(&repository().join(project))?;
+    let text = Pipeline::new(&manifest, project, path)?.render_own();
+    Ok(vec![Generated { path, text }])
+}
