@@ -17,6 +17,7 @@ mod machine;
 mod model;
 mod programs;
 mod report;
+mod stopwatch;
 mod tester;
 mod watchdog;
 

@@ -4,9 +4,10 @@ use std::io::{self, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, thread};
 
+use crate::stopwatch::Stopwatch;
 use crate::{Error, Result};
 
 /// How much of the end of each output is kept.
@@ -15,6 +16,9 @@ const KEPT_BYTES: usize = 2 << 20;
 /// How long to wait for a killed process. One that is stuck in a driver may never die, and one that
 /// has left the group may hold the pipes open.
 const GRACE: Duration = Duration::from_secs(2);
+
+/// How often a child's time is looked at.
+const TICK: Duration = Duration::from_millis(250);
 
 /// How a child ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,7 +123,7 @@ impl Tail {
 }
 
 /// Runs a command in a process group of its own, and kills the group when the command ends or
-/// `limit` passes.
+/// has had `limit` by the [`Stopwatch`].
 pub(crate) fn watch(command: &mut Command, limit: Duration) -> Result<Finished> {
     let group = Group::new().map_err(Error::io("run", "/bin/sh"))?;
     command.stdin(Stdio::null()).process_group(group.id());
@@ -136,15 +140,19 @@ pub(crate) fn watch(command: &mut Command, limit: Duration) -> Result<Finished> 
             Ok(())
         });
     }
-    let start = Instant::now();
     let mut child = spawn(command).map_err(Error::io("run", command.get_program()))?;
     let stdout = Tail::gather(child.stdout.take());
     let stderr = Tail::gather(child.stderr.take());
-    let id = child.id() as i32;
+    let (id, mut stopwatch) = (child.id() as i32, Stopwatch::start(child.id()));
     let (send, ended) = mpsc::channel();
     thread::spawn(move || send.send(child.wait()));
-    let status = ended.recv_timeout(limit);
-    let elapsed = start.elapsed();
+    let status = loop {
+        match ended.recv_timeout(TICK) {
+            Err(mpsc::RecvTimeoutError::Timeout) if stopwatch.counted() < limit => {}
+            other => break other,
+        }
+    };
+    let elapsed = stopwatch.wall();
     drop(group);
     let end = match status {
         Ok(status) => {
