@@ -10,8 +10,10 @@
 #include "backend.h"
 #include "int8.h"
 
-/* Kernels index with 32 bits, whatever a device could allocate. */
+/* Kernels index with 32 bits, whatever a device could allocate. A build may set less. */
+#ifndef MAX_BUFFER_BYTES
 #define MAX_BUFFER_BYTES (UINT64_C(1) << 30)
+#endif
 
 /* An int8 product of up to this many multiplications takes the host tens of microseconds, like
  * starting a kernel and waiting for it. None of its operands is longer than this in bytes. */

@@ -1,6 +1,8 @@
 //! The aarch64 bundle, under qemu.
 
-use crate::bundles::{aarch64, check, subjects};
+use plugsmith_testkit::run;
+
+use crate::bundles::{aarch64, check, plugsmith, subjects};
 use crate::tasks;
 
 const FLOOR: &str = "armv8-a";
@@ -45,6 +47,15 @@ fn vulkan_computes_on_lavapipe() {
 #[test]
 fn webgpu_computes_on_lavapipe() {
     computes_on_a_cortex_a53("webgpu", "opened webgpu: llvmpipe");
+}
+
+#[test]
+fn plugsmith_test_finds_the_drivers_and_passes_every_case() {
+    let mut test = plugsmith();
+    test.args(["test", "--strict", "--variant", DOTPROD, "--bundle"]);
+    let table = run(test.arg(&aarch64().root)).exits(0).stdout;
+    assert_eq!(table.matches("cortex-a76").count(), 4, "{table}");
+    assert_eq!(table.matches("llvmpipe").count(), 2, "{table}");
 }
 
 /// The plugin loads, opens its device and dies in its first small int8 product.

@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use plugsmith_testkit::run;
+use plugsmith_testkit::{repository, run, scratch, write};
 
-use crate::bundles::{aarch64, x86_64};
+use crate::bundles::{aarch64, plugsmith, x86_64};
 
 /// The host's last two lines, computed from the graph's definition.
 fn norms() -> String {
@@ -54,6 +54,37 @@ fn an_operation_that_the_gpu_lacks_moves_to_the_cpu_and_back() {
             "moved merged to ops-vulkan",
             "computed scores on ops-vulkan",
             "computed gated on ops-vulkan",
+        ],
+    );
+}
+
+/// The f32 layer's weights are 48 KiB, and every other tensor fits.
+#[test]
+fn a_tensor_past_the_devices_limit_stays_on_the_cpu_with_its_product() {
+    let project = scratch();
+    let manifest = format!(
+        "[package]\nname = 'small'\nversion = '1'\n\
+         [target.x86_64-unknown-linux-gnu]\nvariants = ['x86-64']\n\
+         [plugin.ops]\nbackends = ['cpu', 'small']\n\
+         sources = ['{0}/core/*.c', '{0}/cpu/*.c']\ninclude = ['{0}/core', '{0}/include']\n\
+         [backend.cpu]\n[backend.small]\ndefines = {{ MAX_BUFFER_BYTES = 16384 }}\n",
+        repository().join("plugins").display()
+    );
+    write(project.path(), "plugsmith.toml", &manifest);
+    let mut build = plugsmith();
+    build.args(["build", "--install", "bundle"]);
+    run(build.current_dir(project.path())).exits(0);
+    let refusal = "a buffer of 49152 bytes is past the limit of 16384";
+    prints(
+        Command::new(&x86_64().graph).arg(project.path().join("bundle")),
+        &[
+            "computed scores on ops-small",
+            &format!("layer falls back from ops-small: {refusal}"),
+            &format!("hidden falls back from ops-small: {refusal}"),
+            "moved input to ops-cpu",
+            "computed hidden on ops-cpu",
+            "moved hidden to ops-small",
+            "computed gated on ops-small",
         ],
     );
 }
