@@ -98,6 +98,8 @@ pub(crate) struct PackageSpec {
     pub lib: String,
     /// Further names for files of the wheels, from the new path to the old.
     pub links: BTreeMap<String, String>,
+    /// What the wheels' own licence files leave unsaid.
+    pub notice: Option<String>,
 }
 
 #[derive(Deserialize)]

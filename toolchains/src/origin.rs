@@ -37,15 +37,13 @@ impl Origin {
 
     fn debian(root: &Path, package: &str, version: &str) -> Self {
         let copyright = root.join("usr/share/doc").join(package).join("copyright");
-        let text = String::from_utf8_lossy(&fs::read(&copyright).unwrap_or_default()).into_owned();
-        // Debian Policy 12.5: the common licences are referred to, not quoted.
-        let referred = |licence: &PathBuf| {
-            let ends = |rest: &str| !rest.starts_with('-') && !rest.starts_with(".1");
-            text.split(&word(licence)).skip(1).any(ends)
-        };
-        let mut licenses = children(Path::new("/usr/share/common-licenses"));
-        licenses.retain(referred);
-        licenses.splice(..0, copyright.is_file().then_some(copyright));
+        let licenses = with_common(
+            copyright
+                .is_file()
+                .then_some(copyright)
+                .into_iter()
+                .collect(),
+        );
         Self {
             purl: format!("pkg:deb/debian/{package}@{}", version.replace('+', "%2B")),
             package: package.to_owned(),
@@ -53,6 +51,19 @@ impl Origin {
             licenses,
         }
     }
+}
+
+/// Adds the common licences that these files refer to and do not quote (Debian Policy 12.5).
+fn with_common(mut licenses: Vec<PathBuf>) -> Vec<PathBuf> {
+    let text: Vec<u8> = licenses.iter().flat_map(fs::read).flatten().collect();
+    let text = String::from_utf8_lossy(&text);
+    let referred = |licence: &PathBuf| {
+        let ends = |rest: &str| !rest.starts_with('-') && !rest.starts_with(".1");
+        text.split(&word(licence)).skip(1).any(ends)
+    };
+    let common = children(Path::new("/usr/share/common-licenses"));
+    licenses.extend(common.into_iter().filter(referred));
+    licenses
 }
 
 fn unpacked(root: &Path, file: &Path) -> Option<Origin> {
@@ -76,8 +87,7 @@ fn wheel(root: &Path, file: &Path) -> Option<Origin> {
             .filter_map(|line| Some(root.join(line.split(',').next()?)));
         files.any(|listed| inode(&listed) == inode(file))
     };
-    let is_info = |path: &PathBuf| path.extension().is_some_and(|it| it == "dist-info");
-    let info = children(root).into_iter().filter(is_info).find(lists)?;
+    let info = crate::pypi::records(root).into_iter().find(lists)?;
     let (package, version) = info.file_stem()?.to_str()?.split_once('-')?;
     let package = package.replace('_', "-").to_lowercase();
     let mut licenses = descendants(&info);
@@ -92,7 +102,7 @@ fn wheel(root: &Path, file: &Path) -> Option<Origin> {
         package,
         version: version.to_owned(),
         purl,
-        licenses,
+        licenses: with_common(licenses),
     })
 }
 

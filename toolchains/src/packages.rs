@@ -1,13 +1,11 @@
 //! Headers and libraries for the target: those that the compiler has, or else fetched ones.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::catalog::{PackageSpec, expand_path};
 use crate::compiler::{Compiler, Root};
 use crate::debian::{self, Purpose, Tree};
-use crate::error::At;
 use crate::process::word;
 use crate::pypi::Wheels;
 use crate::{Error, Family, Libc, Needs, Result, Setup, Target, not_installed, store};
@@ -70,29 +68,19 @@ fn wheels<'a>(package: &'a PackageSpec, target: &'a Target) -> Wheels<'a> {
         requirements: &package.pypi,
         target,
         links: package.links.clone(),
+        notice: package.notice.as_ref(),
     }
 }
 
-/// Marks a Debian package as fetched once, whichever tree it was for.
-fn mark(name: &str, target: &Target, setup: &Setup) -> Result<PathBuf> {
-    Ok(setup
-        .root()?
-        .join("fetched")
-        .join(store::digest([name, target.names().debian])))
-}
-
-/// Whether the package is on this machine, in the cache or elsewhere.
-pub(crate) fn is_present(name: &str, compiler: &Compiler, target: &Target, setup: &Setup) -> bool {
+/// Whether this machine has the package, outside the cache.
+pub(crate) fn is_installed(
+    name: &str,
+    compiler: &Compiler,
+    target: &Target,
+    setup: &Setup,
+) -> bool {
     let package = setup.catalog.package(name);
-    let cached = match package.pypi.is_empty() {
-        true => mark(name, target, setup),
-        false => wheels(&package, target).path(setup),
-    };
-    let can_add =
-        !package.pypi.is_empty() || matches!(compiler.root, Root::Cross | Root::Extensible);
-    (can_add && cached.is_ok_and(|path| path.exists()))
-        || installation(&package, target).is_some()
-        || compiler.has(&package, target)
+    installation(&package, target).is_some() || compiler.has(&package, target)
 }
 
 /// Gives the compiler the packages that a build needs, and keeps a cross compiler from seeing
@@ -208,12 +196,7 @@ fn fetch(names: &[&str], purpose: Purpose, target: &Target, setup: &Setup) -> Re
         .map(|name| advice(name, &setup.catalog.package(name)))
         .collect();
     let what = describe(names, target);
-    let tree = Tree::new(purpose, target, &debs).fetch(&what, &help.join("\n  help: "), setup)?;
-    for name in names {
-        let mark = mark(name, target, setup)?;
-        fs::create_dir_all(&mark).at(&mark)?;
-    }
-    Ok(tree)
+    Tree::new(purpose, target, &debs).fetch(&what, &help.join("\n  help: "), setup)
 }
 
 fn describe(names: &[&str], target: &Target) -> String {

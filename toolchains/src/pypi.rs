@@ -1,7 +1,7 @@
 //! Wheels from PyPI, unpacked into the cache. They are used as archives: none of their code runs.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::error::At;
 use crate::process::output;
@@ -13,12 +13,14 @@ pub(crate) struct Wheels<'a> {
     pub target: &'a Target,
     /// Further names for files, by their paths in the wheels.
     pub links: BTreeMap<String, String>,
+    /// A text to add to their licence files.
+    pub notice: Option<&'a String>,
 }
 
 impl Wheels<'_> {
-    pub fn path(&self, setup: &Setup) -> Result<PathBuf> {
+    fn path(&self, setup: &Setup) -> Result<PathBuf> {
         let links = format!("{:?}", self.links);
-        let key = store::digest(self.requirements.iter().chain([&links]));
+        let key = store::digest(self.requirements.iter().chain([&links]).chain(self.notice));
         Ok(setup
             .root()?
             .join("pypi")
@@ -101,7 +103,20 @@ impl Wheels<'_> {
                 std::fs::create_dir_all(folder).at(folder)?;
                 std::fs::hard_link(&file, &link).at(&file)?;
             }
+            if let Some(notice) = self.notice {
+                for record in records(root) {
+                    let file = record.join("NOTICE.plugsmith");
+                    std::fs::write(&file, notice).at(&file)?;
+                }
+            }
             Ok(())
         })
     }
+}
+
+/// The `.dist-info` folder of each wheel that was unpacked in `root`.
+pub(crate) fn records(root: &Path) -> Vec<PathBuf> {
+    let mut folders = store::children(root);
+    folders.retain(|path| path.extension().is_some_and(|it| it == "dist-info"));
+    folders
 }

@@ -55,9 +55,11 @@ pub fn resolve(
     let tools = add_tools(&mut compiler, target, &needs.tools, setup)?;
     let library_dirs = library_dirs(&compiler, &packages, target);
 
+    let parts = compiler.parts();
     let stamps = [&compiler.cc]
         .into_iter()
         .chain(&compiler.cxx)
+        .chain(&parts)
         .chain(tools.values())
         .map(|it| stamp(it));
     let identity = store::digest(stamps.chain([format!("{version} {compiler:?} {packages:?}")]));

@@ -7,41 +7,25 @@ use crate::{
     Error, Needs, Result, Setup, Target, Toolchain, compiler, packages, resolve, rust, tools,
 };
 
-/// The packages, tools and `headers` of `needs` that are neither on this machine nor in the
-/// cache, by name. It downloads nothing for them; it sets up the compiler, to ask it.
+/// The packages and tools of `needs` that this machine does not have, by name. The cache does not
+/// count, so the answer does not depend on earlier builds. It downloads nothing for them; it sets
+/// up the compiler, to ask it.
 pub fn lacking(
     target: &Target,
     choice: Option<&str>,
     needs: &Needs,
-    headers: &[String],
     setup: &Setup,
 ) -> Result<Vec<String>> {
-    let has_tool = |name: &&String| match name.as_str() {
-        rust::TOOL => rust::is_installed(target),
-        name => tools::is_present(name, target, setup),
+    let lacks = |name: &&String| match name.as_str() {
+        rust::TOOL => !rust::is_installed(target),
+        name => !tools::is_installed(name, target, setup),
     };
-    let mut absent: Vec<_> = needs
-        .tools
-        .iter()
-        .filter(|name| !has_tool(name))
-        .cloned()
-        .collect();
-    if needs.packages.is_empty() && headers.is_empty() {
-        return Ok(absent);
-    }
-    let (_, spec) = setup.catalog.choose(target, choice)?;
-    let mut compiler = compiler::find(&spec, target, needs, setup)?;
-    let bare = compiler.bare(setup)?;
-    let lacks = |name: &&String| !packages::is_present(name, &bare, target, setup);
-    absent.extend(needs.packages.iter().filter(lacks).cloned());
-    if absent.is_empty() && !headers.is_empty() {
-        packages::add(&mut compiler, target, needs, setup)?;
-        absent.extend(
-            headers
-                .iter()
-                .filter(|header| !compiler.has_header(header))
-                .cloned(),
-        );
+    let mut absent: Vec<_> = needs.tools.iter().filter(lacks).cloned().collect();
+    if !needs.packages.is_empty() {
+        let (_, spec) = setup.catalog.choose(target, choice)?;
+        let bare = compiler::find(&spec, target, needs, setup)?.bare(setup)?;
+        let lacks = |name: &&String| !packages::is_installed(name, &bare, target, setup);
+        absent.extend(needs.packages.iter().filter(lacks).cloned());
     }
     Ok(absent)
 }

@@ -70,7 +70,7 @@ impl Toolchain {
         &self.version
     }
 
-    /// Changes when the compiler, a tool, a flag or the set of packages does. It holds this
+    /// Changes when the compiler, its assembler or linker, a tool, a flag or the set of packages does. It holds this
     /// machine's paths. The files in a user's own sysroot are not covered.
     pub fn identity(&self) -> &str {
         &self.identity
@@ -132,6 +132,11 @@ impl Toolchain {
         let mut command = Command::new(self.cc());
         command.args(self.cflags(cpu)).envs(self.env());
         command
+    }
+
+    /// Whether the C compiler finds a header, such as `CL/cl.h`.
+    pub fn has_header(&self, header: &str) -> bool {
+        self.compiler.has_header(header)
     }
 
     /// The tree that holds the target's packages. There is none when they are this machine's own.

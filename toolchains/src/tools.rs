@@ -56,17 +56,13 @@ fn wheels<'a>(spec: &'a ToolSpec, host: &'a Target) -> Wheels<'a> {
         requirements: &spec.pypi,
         target: host,
         links: BTreeMap::new(),
+        notice: None,
     }
 }
 
-/// Whether the tool can be had without a download.
-pub(crate) fn is_present(name: &str, target: &Target, setup: &Setup) -> bool {
-    let spec = setup.catalog.tool(name);
-    let cached = || match spec.pypi.is_empty() {
-        true => Tree::new(Purpose::Host, target, &spec.debian).path(setup),
-        false => wheels(&spec, &Target::host()).path(setup),
-    };
-    installed(&spec, target).is_some() || cached().is_ok_and(|path| path.is_dir())
+/// Whether this machine has the tool, outside the cache.
+pub(crate) fn is_installed(name: &str, target: &Target, setup: &Setup) -> bool {
+    installed(&setup.catalog.tool(name), target).is_some()
 }
 
 pub(crate) fn locate(spec: &ToolSpec, target: &Target, setup: &Setup) -> Result<PathBuf> {

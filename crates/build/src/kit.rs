@@ -154,14 +154,19 @@ fn needs<'a>(target: &TargetSettings, cells: impl Iterator<Item = &'a Cell>) -> 
     }
 }
 
-/// The optional backends among `cells` whose SDK is absent. It downloads nothing for them.
+/// The optional backends among `cells` whose SDK is neither on this machine nor needed by the
+/// rest of the `whole` matrix. It downloads nothing for them.
 pub(crate) fn skipped(
     manifest: &Manifest,
     target: &TargetSettings,
     choice: Option<&str>,
-    cells: &[Cell],
+    (cells, whole): (&[Cell], &[Cell]),
     setup: &Setup,
 ) -> Result<Vec<Skipped>, Error> {
+    let required = whole
+        .iter()
+        .filter(|cell| cell.target == target.name && !cell.optional);
+    let anyway = needs(target, required);
     let mut skipped = Vec::new();
     for backend in &manifest.backends {
         let is_its = |cell: &&Cell| {
@@ -171,17 +176,19 @@ pub(crate) fn skipped(
         if cells.peek().is_none() || !cells.clone().all(|cell| cell.optional) {
             continue;
         }
-        let mut needs = needs(target, cells);
+        let needs = needs(target, cells);
+        let mut own = needs.clone();
         // Set-up gets the build systems for anyone; they are no part of an SDK.
-        needs
-            .tools
-            .retain(|tool| !["cmake", "ninja", "make", "pkg-config"].contains(&tool.as_str()));
-        let headers: Vec<_> = backend
-            .headers
-            .iter()
-            .map(|header| header.value.clone())
-            .collect();
-        let lacks = plugsmith_toolchains::lacking(&target.target, choice, &needs, &headers, setup)?;
+        let is_general = |tool: &str| ["cmake", "ninja", "make", "pkg-config"].contains(&tool);
+        own.tools
+            .retain(|tool| !is_general(tool) && !anyway.tools.contains(tool));
+        own.packages.retain(|name| !anyway.packages.contains(name));
+        let mut lacks = plugsmith_toolchains::lacking(&target.target, choice, &own, setup)?;
+        if lacks.is_empty() && !backend.headers.is_empty() {
+            let toolchain = plugsmith_toolchains::resolve(&target.target, choice, &needs, setup)?;
+            let headers = backend.headers.iter().map(|header| header.value.clone());
+            lacks.extend(headers.filter(|header| !toolchain.has_header(header)));
+        }
         if !lacks.is_empty() {
             let (target, backend) = (target.name.clone(), backend.name.value.clone());
             skipped.push(Skipped {
@@ -235,20 +242,10 @@ impl Kit {
         for backend in manifest
             .backends
             .iter()
-            .filter(|backend| is_used(&backend.name) && !backend.headers.is_empty())
+            .filter(|backend| is_used(&backend.name))
         {
-            let headers: Vec<_> = backend
-                .headers
-                .iter()
-                .map(|header| header.value.clone())
-                .collect();
-            let lacks =
-                plugsmith_toolchains::lacking(&target.target, choice, &needs, &headers, setup)?;
-            if let Some(header) = backend
-                .headers
-                .iter()
-                .find(|header| lacks.contains(&header.value))
-            {
+            let mut headers = backend.headers.iter();
+            if let Some(header) = headers.find(|header| !toolchain.has_header(&header.value)) {
                 let message = format!(
                     "backend `{}` needs `{header}`, which is missing for {}",
                     backend.name, target.name

@@ -1,5 +1,6 @@
 //! A whole build: set up, compile, audit, and only then write.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -169,7 +170,7 @@ impl Build<'_> {
         let mut plan = options
             .shard
             .map_or_else(|| whole.clone(), |shard| whole.clone().shard(shard));
-        let (kits, skipped) = self.set_up(&mut plan, &folder)?;
+        let (kits, skipped) = self.set_up(&mut plan, whole, &folder)?;
         let jobs = options
             .jobs
             .or_else(|| std::thread::available_parallelism().ok());
@@ -212,7 +213,12 @@ impl Build<'_> {
     }
 
     /// Takes the optional backends that lack their SDK out of the plan, and sets up for the rest.
-    fn set_up(&self, plan: &mut Plan, folder: &Path) -> Result<(Vec<Kit>, Vec<Skipped>), Error> {
+    fn set_up(
+        &self,
+        plan: &mut Plan,
+        whole: &Plan,
+        folder: &Path,
+    ) -> Result<(Vec<Kit>, Vec<Skipped>), Error> {
         let (mut kits, mut all_skipped) = (Vec::new(), Vec::new());
         for target in &self.targets {
             let choice = self.manifest.toolchain(
@@ -224,7 +230,7 @@ impl Build<'_> {
                 self.manifest,
                 target,
                 choice.as_deref(),
-                &plan.cells,
+                (&plan.cells, &whole.cells),
                 &self.setup,
             )?;
             plan.cells
@@ -235,6 +241,15 @@ impl Build<'_> {
                 .iter()
                 .filter(|cell| cell.target == target.name)
                 .collect();
+            let optional = cells.iter().filter(|cell| cell.optional);
+            let optional: BTreeSet<_> = optional.filter_map(|it| it.backend.as_ref()).collect();
+            for backend in optional {
+                let found = format!(
+                    "the SDK of the optional backend `{backend}` for {}",
+                    target.name
+                );
+                (self.events)(Event::Working("Found", &found));
+            }
             if !cells.is_empty() {
                 kits.push(Kit::new(
                     self.manifest,

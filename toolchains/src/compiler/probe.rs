@@ -45,6 +45,21 @@ impl Compiler {
             .collect()
     }
 
+    /// The programs that the driver runs, which are upgraded without it.
+    pub(crate) fn parts(&self) -> Vec<PathBuf> {
+        let names: &[_] = match self.family {
+            Family::Gcc => &["cc1", "cc1plus", "as", "ld"],
+            Family::Clang => &["ld", "ld.lld"],
+            Family::Zig => &[],
+        };
+        let folders: Vec<_> = std::env::split_paths(&self.search_path()).collect();
+        let find = |name: &&str| {
+            let printed = output(self.probe().arg(format!("-print-prog-name={name}"))).ok()?;
+            find_in(&folders, &[printed.trim().to_owned()])
+        };
+        names.iter().filter_map(find).collect()
+    }
+
     pub(crate) fn has_library(&self, name: &str) -> bool {
         let holds = |folder: &PathBuf| {
             ["so", "a"]

@@ -89,7 +89,7 @@ impl Tree {
         &self.packages
     }
 
-    pub fn path(&self, setup: &Setup) -> Result<PathBuf> {
+    fn path(&self, setup: &Setup) -> Result<PathBuf> {
         let shelf = match self.purpose {
             Purpose::Host => "host",
             Purpose::Sysroot => "sysroot",

@@ -123,7 +123,13 @@ fn a_wheel_serves_as_a_package() {
     program(&toolchain, folder.path(), "a.c", source, &["-lwgpu_native"]);
     let wheel = origin(&toolchain, "libwgpu_native.so");
     assert_eq!(wheel.purl, "pkg:pypi/wgpu@0.33.0");
-    assert!(!wheel.licenses.is_empty());
+    // The wheel's own licence is the Python binding's.
+    let names: Vec<_> = wheel
+        .licenses
+        .iter()
+        .flat_map(|it| it.file_name())
+        .collect();
+    assert_eq!(names, ["NOTICE.plugsmith", "LICENSE", "Apache-2.0"]);
 }
 
 #[test]
@@ -139,14 +145,21 @@ fn looking_for_needs_downloads_nothing() {
         ..Needs::default()
     };
     let target = target("aarch64-linux-gnu");
-    let absent = lacking(&target, None, &needs, &[], &setup).unwrap();
+    let absent = lacking(&target, None, &needs, &setup).unwrap();
     assert_eq!(absent, ["no-such-tool", "vulkan", "webgpu"]);
-    let headers = strings(&["stdio.h", "no/such.h"]);
-    assert_eq!(
-        lacking(&target, None, &Needs::default(), &headers, &setup).unwrap(),
-        ["no/such.h"]
-    );
     assert!(!cache.path().join("v1/apt").exists() && !cache.path().join("v1/pypi").exists());
+}
+
+#[test]
+fn what_an_earlier_build_fetched_is_still_lacking() {
+    let toolchain = with("aarch64-linux-gnu", &["webgpu"]);
+    assert!(toolchain.has_header("webgpu/wgpu.h") && !toolchain.has_header("no/such.h"));
+    let needs = Needs {
+        packages: strings(&["webgpu"]),
+        ..Needs::default()
+    };
+    let absent = lacking(toolchain.target(), None, &needs, &Setup::default());
+    assert_eq!(absent.unwrap(), ["webgpu"]);
 }
 
 #[test]
