@@ -108,11 +108,16 @@ impl<'a> Contents<'a> {
                 }
                 .push(folder);
             }
-            for entry in &cell.settings.data {
-                let entries = data(&job, entry)?.into_iter();
-                spec.data.extend(
-                    entries.filter(|data| seen.insert((data.from.clone(), data.to.clone()))),
-                );
+            for (folder, entries, files) in [
+                ("share", &cell.settings.data, &mut spec.data),
+                ("licenses", &cell.settings.licenses, &mut spec.licenses),
+            ] {
+                for entry in entries {
+                    let found = data(&job, entry)?.into_iter();
+                    files.extend(
+                        found.filter(|it| seen.insert((folder, it.from.clone(), it.to.clone()))),
+                    );
+                }
             }
             spec.plugins.push(plugin);
         }
@@ -129,6 +134,7 @@ impl<'a> Contents<'a> {
         let data = spec
             .data
             .iter()
+            .chain(&spec.licenses)
             .flat_map(|data| pattern::files_below(&data.from));
         plugins
             .chain(&spec.license_files)
@@ -174,6 +180,7 @@ impl<'a> Contents<'a> {
             &spec.variants,
             &spec.plugins,
             &spec.data,
+            &spec.licenses,
         );
         let rules = (&spec.device, &spec.waivers, &spec.policy, &spec.objcopy);
         digest(&(
@@ -302,7 +309,7 @@ fn licenses(job: &Job<'_>) -> Result<Vec<PathBuf>, Error> {
         .collect())
 }
 
-/// What one entry of `data` matches, each with its path below `share/`.
+/// What one entry of `data` or `licenses` matches, each with its path in the bundle's folder.
 fn data(job: &Job<'_>, entry: &Data) -> Result<Vec<plugsmith_bundle::Data>, Error> {
     let to = entry.to.as_ref().map(|to| job.text(to)).transpose()?;
     let is_pattern = entry.from.value.contains(['*', '?', '[']);

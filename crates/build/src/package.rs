@@ -40,7 +40,7 @@ impl Bundle {
         let variants = staged.summary();
         let mut warnings: Vec<_> = staged.notes().map(str::to_owned).collect();
         if is_whole && staged.passed() {
-            warnings.extend(idle_variants(staged.manifest(), &variants));
+            warnings.extend(idle_variants(staged, &variants));
         }
         Self {
             target: staged.manifest().target.clone(),
@@ -76,8 +76,10 @@ pub(crate) fn unused_waivers(bundles: &[Bundle]) -> Vec<String> {
         .collect()
 }
 
-/// A warning for each variant whose code would run on the one below it.
-fn idle_variants(manifest: &plugsmith_bundle::Manifest, summary: &[VariantSummary]) -> Vec<String> {
+/// A warning for each variant whose code would run on the one below it. A prebuilt variant is its
+/// vendor's claim, and may differ in tuning or in what it dispatches to.
+fn idle_variants(staged: &Staged, summary: &[VariantSummary]) -> Vec<String> {
+    let manifest = staged.manifest();
     let cpu = |line: &VariantSummary| {
         let variant = manifest
             .variants
@@ -86,7 +88,7 @@ fn idle_variants(manifest: &plugsmith_bundle::Manifest, summary: &[VariantSummar
         Cpu::parse(&variant.cpu, plugsmith_cpu::Arch::parse(&manifest.arch)).ok()
     };
     let warning = |(rank, line): (usize, &VariantSummary)| {
-        let own = cpu(line)?;
+        let own = cpu(line).filter(|_| staged.has_compiled(&line.variant))?;
         let lower = summary[..rank]
             .iter()
             .filter_map(|line| Some((&line.variant, cpu(line)?.features())));

@@ -17,7 +17,14 @@ use sha2::{Digest, Sha256};
 use crate::Error;
 use crate::error::Context;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+
+/// Whether `path` was modified before `other`, so that a build system which goes by times would
+/// take `other` for up to date.
+pub fn is_older(path: &Path, other: &Path) -> bool {
+    let modified = |path| Status::of(path).map(|status| status.modified);
+    modified(path).is_some_and(|time| Some(time) < modified(other))
+}
 
 /// A hash of a value.
 pub fn digest(value: &impl std::fmt::Debug) -> String {
@@ -98,6 +105,11 @@ impl Begun {
             path: path.to_owned(),
             started: Status::of(path).unwrap_or_default().changed,
         })
+    }
+
+    /// Whether a file has been written since the work began.
+    pub fn precedes(&self, path: &Path) -> bool {
+        Status::of(path).is_some_and(|status| status.changed >= self.started)
     }
 }
 

@@ -54,9 +54,11 @@ pub(crate) fn gather(
         part.tree
             .copy(&format!("licenses/{}", file_name(file)?), file, false)?;
     }
-    for data in &spec.data {
-        let to = format!("share/{}", data.to);
-        add_data(&mut part.tree, &data.from, to.trim_end_matches('/'), 0)?;
+    for (folder, entries) in [("share", &spec.data), ("licenses", &spec.licenses)] {
+        for data in entries {
+            let to = format!("{folder}/{}", data.to);
+            add_data(&mut part.tree, &data.from, to.trim_end_matches('/'), 0)?;
+        }
     }
     if let Some(doctor) = &spec.doctor {
         part.tree.copy(crate::DOCTOR, doctor, true)?;

@@ -30,6 +30,8 @@ pub struct Spec<'a> {
     pub license: Option<String>,
     /// The package's own licence files.
     pub license_files: Vec<PathBuf>,
+    /// The licences of others' code that is compiled in, with their paths below `licenses/`.
+    pub licenses: Vec<Data>,
     /// Every variant of the matrix, the floor first, even if `plugins` holds only a shard's.
     pub variants: Vec<Variant>,
     /// The plugins: one for each name and variant.

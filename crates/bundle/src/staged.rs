@@ -95,6 +95,12 @@ impl Staged {
         self.part.index.notes.iter().map(String::as_str)
     }
 
+    /// Whether any plugin of a variant was compiled for this bundle, and not given prebuilt.
+    pub fn has_compiled(&self, variant: &str) -> bool {
+        let mut plugins = self.manifest().plugins.iter();
+        plugins.any(|it| it.variant == variant && self.part.index.compiled.contains(&it.path))
+    }
+
     /// Its manifest.
     pub fn manifest(&self) -> &Manifest {
         &self.bundle.manifest

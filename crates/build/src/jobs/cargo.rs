@@ -1,17 +1,21 @@
 //! Plugins that are Cargo `cdylib` crates.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Message, Metadata, MetadataCommand, Package};
 use plugsmith_cpu::Cpu;
+use serde::{Deserialize, Serialize};
 
+use super::ledger::Ledger;
 use super::observed::Observed;
 use super::process::{capture, quote};
 use super::shim::{self, Shims};
-use super::{Done, Job, word};
+use super::{Done, Job, depfile, word};
+use crate::error::Context;
 use crate::manifest::Text;
 use crate::plan::Cell;
-use crate::stamp::{Begun, digest};
+use crate::stamp::{Begun, Stamp, digest, is_older};
 use crate::{Error, folder};
 
 /// Features that stable rustc knows under the compilers' name.
@@ -32,6 +36,14 @@ const RENAMED: &[(&str, &str)] = &[
     ("jscvt", "jsconv"),
     ("rng", "rand"),
 ];
+
+/// What is known of Cargo's last run.
+#[derive(Default, Serialize, Deserialize)]
+struct Run {
+    /// The files whose modification times Cargo watches.
+    watched: BTreeSet<PathBuf>,
+    observed: Observed,
+}
 
 /// The variant as `-C target-feature` takes it. Leaving one out costs speed, never safety.
 fn target_features(cpu: &Cpu) -> Vec<String> {
@@ -84,7 +96,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     let prefixes = job
         .prefixes()
         .into_iter()
-        .chain(home.map(|home| (word(&home), "/cargo")));
+        .chain(home.iter().map(|home| (word(home), "/cargo")));
     rustflags.extend(prefixes.map(|(folder, name)| format!("--remap-path-prefix={folder}={name}")));
     // Cargo would take this variable instead of our flags, not besides them.
     if let Some(at) = env.iter().position(|(name, _)| name == "RUSTFLAGS") {
@@ -127,13 +139,21 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     // Cargo does not see into the linker's script, nor the libraries that it adds.
     let key = digest(&(shims.whole_key(job), &env));
     let stamp = job.folder.join("cargo.stamp");
-    let old = session.stamps.fresh::<Observed>(&stamp, &key);
+    let is_sound = |old: &Stamp<Run>| {
+        let is_noticed = |path: &Path| {
+            path.ancestors().any(|it| old.result.watched.contains(it)) && !is_older(path, &stamp)
+        };
+        old.key == key && session.stamps.changed(old).all(is_noticed)
+    };
+    let old = Stamp::read(&stamp).filter(is_sound);
+    let ledger = Ledger(job);
     if old.is_none() {
-        folder::remove(&job.out())?;
+        folder::remove(&stamp)?;
+        ledger.clear()?;
     }
-    let mut observed = old.map(|old| old.result).unwrap_or_default();
+    let mut run = old.map(|old| old.result).unwrap_or_default();
 
-    let _slot = session.slots.take()?;
+    let slot = session.slots.take()?;
     session.proceed()?;
     let mut command = job.program("/bin/sh");
     session.slots.serve(&mut command);
@@ -165,7 +185,10 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     {
         command.env("RUSTC_WRAPPER", launcher);
     }
-    command.envs(env);
+    command.envs(env.iter().cloned());
+    // The old stamp stays meanwhile, so that an interruption loses nothing.
+    let draft = stamp.with_extension("draft");
+    let begun = Begun::new(&draft)?;
     let log = shims.log(job, &mut command)?;
     let mut library = None;
     let ran = capture(command, |line| {
@@ -191,13 +214,25 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     });
     let ran = ran.map_err(|error| job.cannot_start(&words, &error))?;
     let done = job.conclude(ran, Some(quote(&words)), "Cargo");
-    // After a leak the stamp is void, so that Cargo cannot take the library for up to date.
-    let begun = Begun::new(&stamp)?;
-    observed.add_log(job, &shims, &log)?;
-    session
-        .stamps
-        .finish(begun, key, [], [], observed)?
-        .report(job);
+    drop(slot);
+    // After a leak there is no stamp, so that Cargo cannot take the library for up to date.
+    folder::remove(&stamp)?;
+    let calls = run.observed.add_log(job, &shims, &log)?;
+    let mut inputs = ledger.add(&calls, &shims, &env, &begun)?;
+    if let Some(list) = library.as_ref().map(|path| path.with_extension("d")) {
+        let listed = depfile::prerequisites(&std::fs::read_to_string(list).unwrap_or_default());
+        run.watched = listed.iter().map(|path| crate_folder.join(path)).collect();
+    }
+    inputs.extend(run.watched.iter().cloned());
+    // Cargo's downloads never change, and some were unpacked just now.
+    let downloads = home
+        .iter()
+        .flat_map(|it| [it.join("registry"), it.join("git")]);
+    let made: Vec<_> = downloads.chain([job.out()]).collect();
+    inputs.retain(|path| !made.iter().any(|folder| path.starts_with(folder)));
+    let run = session.stamps.finish(begun, key, inputs, [], run)?;
+    std::fs::rename(&draft, &stamp).at("write", &stamp)?;
+    run.observed.report(job);
     done?;
     let missing = || {
         job.fail(
@@ -215,7 +250,7 @@ fn package<'a>(
     cell: &Cell,
     folder: &Text,
     metadata: &'a Metadata,
-    manifest: &std::path::Path,
+    manifest: &Path,
 ) -> Result<&'a Package, Error> {
     let library = |package: &'a Package| package.targets.iter().find(|target| target.is_cdylib());
     let candidates: Vec<_> = metadata

@@ -6,13 +6,14 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 use super::flags::named_files;
+use super::ledger::Ledger;
 use super::observed::Observed;
 use super::shim::{self, Shims};
 use super::{Done, Job, cmake, process};
 use crate::error::Context;
 use crate::manifest::Text;
 use crate::plan::Cell;
-use crate::stamp::{Begun, Stamp, Status, digest};
+use crate::stamp::{Begun, Stamp, Status, digest, is_older};
 use crate::{Error, folder, pattern, template};
 
 /// What is known of the command's last run.
@@ -59,20 +60,13 @@ pub(super) fn make(
     let key = digest(&(as_written, &env, shims.whole_key(job)));
     let stamp = job.folder.join("command.stamp");
     let mut old = Stamp::<Run>::read(&stamp).filter(|old| old.key == key);
-    let changed: Vec<_> = old
-        .iter()
-        .flat_map(|old| session.stamps.changed(old))
-        .collect();
+    let changed = old.iter().flat_map(|old| session.stamps.changed(old));
+    let changed: Vec<_> = changed.map(Path::to_owned).collect();
     let is_unchanged = changed.is_empty() && !inputs.is_empty();
     // Nor would it notice an input that was replaced by an older one.
-    let modified = |path: &Path| {
-        path.metadata()
-            .and_then(|metadata| metadata.modified())
-            .ok()
-    };
     if changed
         .iter()
-        .any(|path| modified(path).is_some_and(|time| Some(time) < modified(&written)))
+        .any(|path| read.contains(path) && is_older(path, &written))
     {
         old = None;
     }
@@ -87,7 +81,7 @@ pub(super) fn make(
         .iter()
         .flat_map(|text| template::names(&text.value))
         .any(|name| name == "jobs");
-    let _slots = if names_jobs || is_shared {
+    let slots = if names_jobs || is_shared {
         session.slots.take_all()?
     } else {
         session.slots.take()?
@@ -95,8 +89,12 @@ pub(super) fn make(
     session.proceed()?;
     job.working("Building", "");
     let begun = Begun::new(&stamp)?;
+    let ledger = Ledger(job);
+    if !changed.is_empty() && ledger.remove_stale(&changed)? {
+        folder::remove(&written)?;
+    }
     if !is_known {
-        folder::remove(&job.out())?;
+        ledger.clear()?;
     }
     folder::create(&job.out())?;
     let before = Status::of(&written);
@@ -104,14 +102,16 @@ pub(super) fn make(
     session.slots.serve(&mut shell);
     environment(job, cell, &shims, &mut shell)?;
     let log = shims.log(job, &mut shell)?;
-    shell.args(&words).envs(env);
+    shell.args(&words).envs(env.iter().cloned());
     let ran =
         process::capture(shell, |_| true).map_err(|error| job.cannot_start(&words, &error))?;
     let was_killed = ran.status.code().is_none();
     let done = job.conclude(ran, Some(process::quote(&words)), "the command");
-    run.observed.add_log(job, &shims, &log)?;
+    let calls = run.observed.add_log(job, &shims, &log)?;
     if done.is_err() && !was_killed {
         // What it built before the error can stay.
+        drop(slots);
+        read.extend(ledger.add(&calls, &shims, &env, &begun)?);
         run.listing.clear();
         session.stamps.finish(begun, key, read, [], run)?;
         return done.map(|()| library);
@@ -136,6 +136,8 @@ pub(super) fn make(
         }
         folder::update(&library, bytes)?;
     }
+    drop(slots);
+    read.extend(ledger.add(&calls, &shims, &env, &begun)?);
     run.listing = listing;
     session
         .stamps

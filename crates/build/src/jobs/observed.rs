@@ -1,7 +1,7 @@
 //! What another build system has asked of our compilers.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,12 @@ use super::shim::{self, Shims};
 use super::{Done, Job, database, leaks, locked, sources};
 use crate::error::Context;
 use crate::pattern;
+
+/// One run of a compiler's script.
+pub struct Call {
+    pub directory: PathBuf,
+    pub arguments: Vec<String>,
+}
 
 /// It is kept in a stamp, for the builds in which the compilers are not asked again.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,8 +54,9 @@ impl Observed {
         Ok(compiles)
     }
 
-    /// Adds the runs that the shims have logged in `log`.
-    pub fn add_log(&mut self, job: &Job<'_>, shims: &Shims, log: &Path) -> Done<()> {
+    /// Adds the runs that the shims have logged in `log`, and returns them.
+    pub fn add_log(&mut self, job: &Job<'_>, shims: &Shims, log: &Path) -> Done<Vec<Call>> {
+        let mut calls = Vec::new();
         for record in pattern::files_below(log) {
             let record = std::fs::read(&record).at("read", &record)?;
             let record = String::from_utf8_lossy(&record);
@@ -63,15 +70,19 @@ impl Observed {
             };
             if !arguments.iter().any(is_gone) {
                 self.add(job, shims, Path::new(directory), arguments)?;
+                calls.push(Call {
+                    directory: directory.into(),
+                    arguments: arguments.to_vec(),
+                });
             }
         }
-        Ok(())
+        Ok(calls)
     }
 
-    /// The source that is compiled to `output`.
-    pub fn source_of(&self, output: &str) -> Option<&str> {
+    /// The compilation that writes `output`.
+    pub fn making(&self, output: &str) -> Option<&database::Entry> {
         let (_, entry) = self.compilations.range(format!("{output} ")..).next()?;
-        (entry.output == output).then_some(&entry.file)
+        (entry.output == output).then_some(entry)
     }
 
     /// Gives the warnings, and adds the compilations to `compile_commands.json`.

@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::flags::{Flags, Paths, named_files};
-use super::{Done, Job, database, depfile, leaks, locked, note, process};
+use super::{Done, Job, database, depfile, locked, note, process, reads};
 use crate::manifest::{Mistake, Text};
 use crate::plan::Cell;
 use crate::stamp::{Begun, digest};
@@ -233,67 +233,14 @@ impl Compiler {
 
         let listed = std::fs::read(&depfile).unwrap_or_default();
         let listed = depfile::prerequisites(&String::from_utf8_lossy(&listed));
-        let mut read: Vec<_> = listed.iter().map(|path| job.root().join(path)).collect();
-        read.push(source.to_owned());
+        let read: Vec<_> = listed.iter().map(|path| job.root().join(path)).collect();
         job.check_headers(read.iter())?;
-        let given = leaks::values(&self.words, "-I").map(|folder| job.root().join(folder));
-        let folders: Vec<_> = source
-            .parent()
-            .map(Path::to_owned)
-            .into_iter()
-            .chain(given)
-            .collect();
-        inputs.extend(shadows(&read, &folders));
-        inputs.extend(assembled(source, job.root(), &folders));
-        inputs.extend(read);
+        inputs.extend(reads::deciding(read, source, &self.words, job.root()));
         session
             .stamps
             .finish(begun, key, inputs, [object.clone()], ())?;
         Ok(object)
     }
-}
-
-/// Where a new header would be found before one that was read.
-fn shadows(read: &[PathBuf], folders: &[PathBuf]) -> Vec<PathBuf> {
-    let mut shadows = Vec::new();
-    for header in read {
-        let mut is_the_systems = true;
-        for (at, folder) in folders.iter().enumerate() {
-            if let Ok(name) = header.strip_prefix(folder) {
-                shadows.extend(folders[..at].iter().map(|earlier| earlier.join(name)));
-                is_the_systems = false;
-            }
-        }
-        // Such as `CL/cl.h`. The deeper ones are the C and C++ libraries' own.
-        let name = header
-            .to_str()
-            .and_then(|path| Some(path.rsplit_once("/include/")?.1));
-        if let Some(name) = name.filter(|name| {
-            is_the_systems && name.matches('/').count() < 2 && !name.starts_with("bits/")
-        }) {
-            shadows.extend(folders.iter().map(|folder| folder.join(name)));
-        }
-    }
-    shadows
-}
-
-/// The files that `.incbin` and `.include` may read, which no compiler lists.
-fn assembled(source: &Path, root: &Path, folders: &[PathBuf]) -> Vec<PathBuf> {
-    let text = std::fs::read(source).unwrap_or_default();
-    let text = String::from_utf8_lossy(&text);
-    let operands = [".incbin", ".include"]
-        .into_iter()
-        .flat_map(|directive| text.split(directive).skip(1));
-    let names = operands.filter_map(|rest| {
-        rest.trim_start_matches([' ', '\t', '\\'])
-            .strip_prefix('"')?
-            .split(['"', '\\'])
-            .next()
-    });
-    let folders = || folders.iter().map(PathBuf::as_path).chain([root]);
-    names
-        .flat_map(|name| folders().map(move |folder| folder.join(name)))
-        .collect()
 }
 
 /// The compiler's flags go to the link too, for `-fopenmp`, `-flto` and the like; but not all.

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::flags::named_files;
 use super::{Done, Job, Session, depfile, process};
 use crate::error::Context;
-use crate::manifest::Step;
+use crate::manifest::{Step, Text};
 use crate::stamp::{Begun, digest};
 use crate::{folder, pattern, template};
 
@@ -92,8 +92,13 @@ pub fn run(session: &Session<'_>, step: &Step) -> Done<()> {
     if !words.is_empty() {
         let mut command = job.program("/bin/sh");
         session.slots.serve(&mut command);
-        command.args(&words).envs(env);
+        command.args(&words).envs(env.iter().cloned());
         job.execute(&words, command, "the command")?;
+    }
+    let is_compiler = |text: &Text| ["{cc}", "{cxx}"].contains(&text.value.as_str());
+    if step.command.first().is_some_and(is_compiler) {
+        inputs.extend(job.scan(&words, job.root(), &env)?);
+        inputs.extend(job.linked_files(&words[1..], job.root()));
     }
     let depfile = step
         .depfile

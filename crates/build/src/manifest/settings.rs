@@ -7,12 +7,12 @@ use serde::Serialize;
 use super::source::{Text, suggest};
 use super::table::{Read, Table, Value};
 
-/// Files for `share/`.
+/// Files for `share/` or `licenses/`.
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
 pub struct Data {
     /// A pattern of files and folders.
     pub from: Text,
-    /// Where below `share/` they go, if not under their own names.
+    /// Where below that folder they go, if not under their own names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub to: Option<Text>,
 }
@@ -54,10 +54,13 @@ macro_rules! settings {
             /// `data`
             #[serde(skip_serializing_if = "Vec::is_empty")]
             pub data: Vec<Data>,
+            /// `licenses`
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub licenses: Vec<Data>,
         }
 
         impl Settings {
-            pub(super) const KEYS: &[&str] = &[$($list_key,)* $($table_key,)* "dlopen", "data"];
+            pub(super) const KEYS: &[&str] = &[$($list_key,)* $($table_key,)* "dlopen", "data", "licenses"];
 
             pub(super) fn read(table: &Table<'_>) -> Read<Self> {
                 let settings = Self {
@@ -65,6 +68,7 @@ macro_rules! settings {
                     $($table: table.named($table_key, $read)?.into_iter().collect(),)*
                     dlopen: table.each("dlopen", dlopen)?,
                     data: table.each("data", data)?,
+                    licenses: table.each("licenses", data)?,
                 };
                 for gpu in &settings.gpus {
                     plugsmith_gpu::Gpu::parse(&gpu.value).map_err(|error| gpu.mistake(error.to_string()))?;
@@ -78,6 +82,7 @@ macro_rules! settings {
                 $(self.$table.extend(later.$table.clone());)*
                 self.dlopen.extend(later.dlopen.iter().cloned());
                 self.data.extend(later.data.iter().cloned());
+                self.licenses.extend(later.licenses.iter().cloned());
             }
 
             /// Rewrites every string that may hold placeholders: `list` those in lists, where
@@ -91,7 +96,7 @@ macro_rules! settings {
                 $(for value in self.$table.values_mut().flatten() {
                     *value = single(value)?;
                 })*
-                for data in &mut self.data {
+                for data in self.data.iter_mut().chain(&mut self.licenses) {
                     data.from = single(&data.from)?;
                     data.to = data.to.as_ref().map(&single).transpose()?;
                 }
@@ -184,7 +189,7 @@ fn data(value: &Value<'_>) -> Read<Data> {
     let from = table.required("from", "from = \"path\"")?.text()?;
     let to = table.optional("to", Value::text)?;
     if let Some(to) = to.as_ref().filter(|to| !super::stays_inside(&to.value)) {
-        return Err(to.mistake("`to` must be a relative path that stays inside `share/`"));
+        return Err(to.mistake("`to` must be a relative path that stays inside the folder"));
     }
     Ok(Data { from, to })
 }

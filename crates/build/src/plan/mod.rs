@@ -86,6 +86,7 @@ impl Cell {
             libraries: Vec::new(),
             search: Vec::new(),
             data: Vec::new(),
+            licenses: Vec::new(),
             gpus: Vec::new(),
             kernels: Vec::new(),
             ..cell.settings.clone()

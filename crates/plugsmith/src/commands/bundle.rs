@@ -139,6 +139,7 @@ pub fn run(args: Args) -> Result<Outcome> {
         target: target.name().to_owned(),
         license: args.license.clone(),
         license_files: args.license_file.clone(),
+        licenses: Vec::new(),
         variants: vec![Variant {
             name: args.cpu.clone(),
             cpu,

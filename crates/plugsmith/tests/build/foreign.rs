@@ -35,6 +35,11 @@ fn a_cdylib_is_found_in_a_workspace_and_built_for_each_variant() {
     assert_eq!(project.answer(X86, "x86-64-v3/libacme.so"), 13);
     assert_eq!(compiled(&project.build()), [""; 0]);
 
+    // Cargo goes by modification times, and would keep the library.
+    project.write_as_old("rust/gpu/lib.rs", &source.replace("10 *", "20 *"));
+    project.build();
+    assert_eq!(project.answer(X86, "x86-64/libacme.so"), 21);
+
     project.edit("rust/gpu/lib.rs", "1 + 2", "one + 2");
     assert_says(
         &project.plugsmith(&["build"]).exits(1).stderr,
@@ -158,6 +163,9 @@ fn prebuilt_files_are_audited_and_bundled_with_their_neighbours() {
         &project.plugsmith(&["build"]).exits(2).stderr,
         &["`vendor/x86-64-v3/acme.so` does not exist"],
     );
+    compile("x86-64-v3", "x86-64");
+    let idle = project.build().stderr;
+    assert!(!idle.contains("uses nothing beyond"), "{idle}");
     compile("x86-64-v3", "x86-64-v3");
     project.build();
     assert_eq!(

@@ -60,6 +60,11 @@ fn follows_changes(project: &Project) {
     std::fs::remove_dir_all(project.root.join("dist")).unwrap();
     assert_eq!(compiled(&project.build()), [""; 0]);
     assert_eq!(project.answer(X86, PLUGIN), 122);
+
+    // No file that was read has changed, but this one is now found first.
+    project.write("first/value.h", "#define VALUE 4\n");
+    assert_eq!(compiled(&project.build()), ["a.c x86-64", "a.c x86-64-v3"]);
+    assert_eq!(project.answer(X86, PLUGIN), 124);
 }
 
 #[test]
@@ -68,9 +73,6 @@ fn sources_follow_files_headers_and_flags() {
     follows_changes(&project);
     project.write("b.c", &project.read("b.c"));
     assert_eq!(compiled(&project.build()), [""; 0], "touched, but the same");
-    project.write("first/value.h", "#define VALUE 4\n");
-    project.build();
-    assert_eq!(project.answer(X86, PLUGIN), 124);
 }
 
 #[test]
@@ -86,6 +88,18 @@ link = ["base"]
 [plugin.tree]
 cmake = "."
 link = ["base"]
+[plugin.made]
+command = ["make", "-C", "{out}", "-f", "{root}/Makefile", "SOURCE={root}/a.c"]
+inputs = ["Makefile", "a.c"]
+[plugin.stepped]
+sources = ["empty.c"]
+steps = ["object"]
+link = ["base"]
+[step.object]
+command = ["{cc}", "-fPIC", "-c", "a.c", "-o", "{out}/a.o"]
+outputs = ["a.o"]
+[plugin.rusty]
+cargo = "."
 [toolchain.ours]
 cc = ["./sdk/gcc"]
 cflags = ["-isystem", "SDK/include"]
@@ -97,7 +111,31 @@ ldflags = ["-LSDK/lib"]
         "#include <sdk.h>\nint base(void);\nint answer(void) { return COMPILER + SDK + base(); }\n";
     let project = Project::new(
         &[manifest, X86_FLOOR, "toolchain = \"ours\""],
-        &[("a.c", source), ("CMakeLists.txt", lists)],
+        &[("a.c", source), ("empty.c", ""), ("CMakeLists.txt", lists)],
+    );
+    // Neither Make nor Cargo is told of the header or the library.
+    project.write(
+        "Makefile",
+        "libmade.so: a.o\n\t$(CC) -shared -o $@ $^ -lbase\na.o:\n\t$(CC) -c '$(SOURCE)'\n",
+    );
+    project.write(
+        "Cargo.toml",
+        "[package]\nname = 'rusty'\nversion = '0.1.0'\nedition = '2021'\n\
+         [lib]\npath = 'lib.rs'\ncrate-type = ['cdylib']\n",
+    );
+    project.write(
+        "lib.rs",
+        "extern \"C\" { fn from_c() -> i32; }\n\
+         #[no_mangle] pub unsafe extern \"C\" fn answer() -> i32 { from_c() }\n",
+    );
+    project.write(
+        "build.rs",
+        r#"fn main() {
+    let object = std::env::var("OUT_DIR").unwrap() + "/a.o";
+    let mut cc = std::process::Command::new(std::env::var("CC_x86_64_unknown_linux_gnu").unwrap());
+    assert!(cc.args(["-Danswer=from_c", "-c", "a.c", "-o", &object]).status().unwrap().success());
+    println!("cargo:rerun-if-changed=a.c\ncargo:rustc-link-arg={object}\ncargo:rustc-link-arg=-lbase");
+}"#,
     );
     project.edit(
         "plugsmith.toml",
@@ -113,10 +151,10 @@ ldflags = ["-LSDK/lib"]
     };
     let expect = |value: i32| {
         project.build();
-        assert_eq!(
-            ["plain", "tree"].map(|name| project.answer(X86, &format!("x86-64/lib{name}.so"))),
-            [value; 2]
-        );
+        for name in ["plain", "tree", "made", "stepped", "rusty"] {
+            let answer = project.answer(X86, &format!("x86-64/lib{name}.so"));
+            assert_eq!(answer, value, "{name}");
+        }
     };
     project.script("sdk/gcc", "exec gcc -DCOMPILER=100 \"$@\"");
     project.write_as_old("sdk/include/sdk.h", "#define SDK 10\n");
@@ -128,6 +166,23 @@ ldflags = ["-LSDK/lib"]
     expect(221);
     library(2);
     expect(222);
+    let idle = project.build().stderr;
+    assert!(!idle.contains(" for "), "{idle}");
+}
+
+#[test]
+fn a_new_assembler_behind_the_same_driver_rebuilds() {
+    let toolchain = "toolchain = 'ours'\n[toolchain.ours]\ncc = ['gcc']\ncflags = ['-BSDK/']";
+    let source = "__asm__(\".globl answer\\nanswer: mov $VALUE, %eax\\nret\");\n";
+    let manifest = ["[plugin.acme]\nsources = ['a.c']", X86_FLOOR, toolchain];
+    let project = Project::new(&manifest, &[("a.c", source)]);
+    let sdk = project.root.join("sdk");
+    project.edit("plugsmith.toml", "SDK", sdk.to_str().unwrap());
+    for value in [1, 20] {
+        project.script("sdk/as", &format!("exec as --defsym VALUE={value} \"$@\""));
+        project.build();
+        assert_eq!(project.answer(X86, PLUGIN), value);
+    }
 }
 
 #[test]

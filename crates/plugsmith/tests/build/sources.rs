@@ -140,6 +140,7 @@ env = { PKG_CONFIG_PATH = "{root}/vendor" }
 steps = ["table"]
 dlopen = [{ soname = "libcuda.so.1", priority = "suggested", feature = "cuda" }]
 data = ["models", { from = "my headers/*.h", to = "include" }]
+licenses = [{ from = "vendor/COPYING", to = "vendor/" }]
 
 [[plugin.acme.when]]
 variant = "x86-64-v3"
@@ -180,6 +181,7 @@ embed = { table = "table.bin" }
         ("table.bin", "\x00\x01\x02"),
         ("models/small/weights.txt", "1"),
         ("LICENSE", "ours"),
+        ("vendor/COPYING", "theirs"),
     ];
     let project = Project::new(&[manifest, X86_BOTH, "page-size = \"64k\""], &files);
     project.tool(
@@ -212,6 +214,7 @@ embed = { table = "table.bin" }
         "lib/libvendor.so",
         "share/models/small/weights.txt",
         "share/include/parts.h",
+        "licenses/vendor/COPYING",
         "bin/plugsmith-doctor",
     ] {
         assert!(bundle.join(path).is_file(), "{path}");

@@ -14,7 +14,7 @@ pub use worker::serve;
 use super::observed::Observed;
 use super::process::capture;
 use super::shim::{self, Shims};
-use super::{Done, Job, Product, Stop, leaks, word};
+use super::{Done, Job, Product, Stop, leaks, reads, word};
 use crate::error::Context;
 use crate::manifest::{Recipe, Text, suggest};
 use crate::plan::Cell;
@@ -274,12 +274,12 @@ impl Tree<'_> {
             return Ok(old.result);
         }
         let begun = Begun::new(&draft)?;
-        if !self.remove_stale_objects(changed)? || !is_linked_alike {
+        let (expected, _) = self.inspect(targets)?;
+        if !self.remove_stale_objects(changed, &expected)? || !is_linked_alike {
             libraries
                 .iter()
                 .try_for_each(|path| remove_with_target(path))?;
         }
-        let (expected, _) = self.inspect(targets)?;
 
         let mut arguments = vec![format!("-j{}", session.slots.count())];
         arguments.extend(targets.iter().cloned());
@@ -298,7 +298,7 @@ impl Tree<'_> {
 
         // Again, because Ninja may have had the tree configured anew.
         let (built, mut inputs) = self.inspect(targets)?;
-        inputs.extend(self.dependencies()?.into_values().flatten());
+        inputs.extend(self.dependencies(&built)?.into_values().flatten());
         job.check_headers(inputs.iter())?;
         inputs.retain(|path| !path.starts_with(&self.binary));
         let built = session
@@ -310,10 +310,10 @@ impl Tree<'_> {
 
     /// Removes the objects whose sources or headers have changed, whatever their modification
     /// times say. Tells whether `changed` held nothing else, such as a library.
-    fn remove_stale_objects(&self, changed: BTreeSet<PathBuf>) -> Done<bool> {
+    fn remove_stale_objects(&self, changed: BTreeSet<PathBuf>, observed: &Observed) -> Done<bool> {
         let mut others = changed.clone();
         let mut times = BTreeMap::new();
-        for (object, read) in self.dependencies()? {
+        for (object, read) in self.dependencies(observed)? {
             let compiled = Status::of(&object).map(Status::changed);
             let mut is_stale = false;
             for path in read {
@@ -352,19 +352,27 @@ impl Tree<'_> {
         Ok((observed, linked))
     }
 
-    /// Each object, with the files that its last compilation read.
-    fn dependencies(&self) -> Done<BTreeMap<PathBuf, Vec<PathBuf>>> {
-        let mut objects: Vec<(PathBuf, Vec<PathBuf>)> = Vec::new();
-        for line in self.ninja(&["-t", "deps"], &[])?.lines() {
+    /// Each object, with the files that decided its last compilation.
+    fn dependencies(&self, observed: &Observed) -> Done<BTreeMap<PathBuf, Vec<PathBuf>>> {
+        let listing = self.ninja(&["-t", "deps"], &[])?;
+        let mut objects: Vec<(&str, Vec<PathBuf>)> = Vec::new();
+        for line in listing.lines() {
             match (line.strip_prefix("    "), objects.last_mut()) {
                 (Some(path), Some((_, read))) => read.push(self.binary.join(path)),
                 _ => objects.extend(
                     line.rsplit_once(": #deps")
-                        .map(|(object, _)| (self.binary.join(object), Vec::new())),
+                        .map(|(object, _)| (object, Vec::new())),
                 ),
             }
         }
-        Ok(objects.into_iter().collect())
+        let complete = |(object, mut read): (&str, Vec<PathBuf>)| {
+            if let Some(entry) = observed.making(object) {
+                let source = self.binary.join(&entry.file);
+                read = reads::deciding(read, &source, &entry.arguments, &self.binary);
+            }
+            (self.binary.join(object), read)
+        };
+        Ok(objects.into_iter().map(complete).collect())
     }
 }
 
@@ -379,7 +387,7 @@ fn remove_with_target(path: &Path) -> Result<(), Error> {
 fn report(job: &Job<'_>, expected: &Observed, status: &str) {
     match status.split_once(" object ") {
         Some((_, object)) => {
-            let source = expected.source_of(object).unwrap_or(object);
+            let source = expected.making(object).map_or(object, |it| &it.file);
             job.working("Compiling", &job.relative(Path::new(source)));
         }
         None if status.starts_with("Linking ") => job.working(
