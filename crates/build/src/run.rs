@@ -41,6 +41,8 @@ pub struct Options {
     pub launcher: Option<String>,
     /// Overrides the manifest's signing key.
     pub sign_key: Option<PathBuf>,
+    /// Sign nothing, whatever the manifest says: for a bundle that is only to be tested.
+    pub unsigned: bool,
     /// A command that passes one more argument to [`serve_cmake`](crate::serve_cmake).
     pub cmake_worker: Vec<OsString>,
     /// How to fill in [`Bundle::findings`].
@@ -95,10 +97,10 @@ pub fn build(
     })?;
     let mut setup = options.setup.clone();
     manifest.extend_setup(&mut setup)?;
-    let key_file = match (options.shard, &options.sign_key, &manifest.sign_key) {
-        (Some(_), ..) | (None, None, None) => None,
-        (None, Some(path), _) => Some(path.clone()),
-        (None, None, Some(path)) => Some(manifest.path(path)?),
+    let key_file = match (&options.sign_key, &manifest.sign_key) {
+        _ if options.unsigned || options.shard.is_some() => None,
+        (Some(path), _) => Some(path.clone()),
+        (None, path) => path.as_ref().map(|path| manifest.path(path)).transpose()?,
     };
     let absolute = |path: &Path| std::path::absolute(path).at("resolve", path);
     let build = Build {

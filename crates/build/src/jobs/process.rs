@@ -10,7 +10,7 @@ use super::{Done, Job};
 use crate::manifest::Text;
 use crate::{Error, Event};
 
-/// Meant for the build host, or for the build that started us. The toolchain `env` has read
+/// Meant for the build host, for the build that started us, or for us alone. The toolchain `env` has read
 /// those that it wants.
 const WITHHELD: &[&str] = &[
     "CC",
@@ -33,6 +33,8 @@ const WITHHELD: &[&str] = &[
     "CMAKE_C_COMPILER_LAUNCHER",
     "CMAKE_CXX_COMPILER_LAUNCHER",
     "PLUGSMITH_SLOTS",
+    "PLUGSMITH_SIGN_KEY",
+    "PLUGSMITH_SIGN_PASSWORD",
 ];
 
 /// Passed on, and so part of every key: they change what a compiler writes.

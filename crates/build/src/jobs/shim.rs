@@ -12,6 +12,7 @@ use super::process::{heeded, quote};
 use super::{Done, Job, sources, word};
 use crate::error::Context;
 use crate::folder;
+use crate::manifest::Recipe;
 use crate::plan::Cell;
 use crate::slots::IN_SLOT;
 use crate::stamp::digest;
@@ -21,6 +22,16 @@ pub const CXX: &str = "plugsmith-c++";
 
 /// Names a folder in which each run leaves its working folder and arguments, separated by NULs.
 const LOG: &str = "PLUGSMITH_COMPILER_LOG";
+
+/// The `cc` crate names the baseline CPU on every line, which would take the variant away again.
+const WITHOUT_BASELINE: &str = r#"for argument; do
+    shift
+    case $argument in
+    -march=x86-64|-march=armv7-a|-mfpu=vfpv3-d16|-march=rv64gc) ;;
+    *) set -- "$@" "$argument" ;;
+    esac
+done
+"#;
 
 /// A cell's C and C++ compilers.
 pub struct Shims {
@@ -51,12 +62,16 @@ impl Shims {
             link: [flags.link.as_slice(), &after].concat(),
             flags,
         };
+        let filter = match cell.recipe {
+            Recipe::Cargo { .. } => WITHOUT_BASELINE,
+            _ => "",
+        };
         for (name, is_cxx) in [(CC, false), (CXX, true)] {
             let compiler = quote(compiler(job, &shims.flags, is_cxx));
             let script = format!(
                 r#"#!/bin/sh
 # Written by plugsmith for {label}.
-{IN_SLOT}[ -z "${LOG}" ] || printf '%s\0' "$PWD" "$@" >"${LOG}/$$"
+{IN_SLOT}{filter}[ -z "${LOG}" ] || printf '%s\0' "$PWD" "$@" >"${LOG}/$$"
 action=link
 for argument; do
     case $argument in

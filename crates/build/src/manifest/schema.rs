@@ -138,7 +138,7 @@ fn with_settings(own: impl IntoIterator<Item = Key>) -> Value {
     ]);
     let data = table(&["from"], [
         ("from", text(), "A pattern of files and folders."),
-        ("to", text(), "Where below share/ they go."),
+        ("to", text(), "Where below that folder they go."),
     ]);
     table(&[], own.into_iter().chain([
         ("sources", texts(), "Patterns of C, C++ and assembly files, objects and static libraries."),
@@ -159,7 +159,8 @@ fn with_settings(own: impl IntoIterator<Item = Key>) -> Value {
         ("libraries", texts(), "Further libraries of this build to put beside the plugin."),
         ("search", texts(), "Folders to look in for libraries, before the sysroot."),
         ("dlopen", list(text_or(dlopen)), "Libraries that the plugin opens at run time."),
-        ("data", list(text_or(data)), "Files and folders for share/."),
+        ("data", list(text_or(data.clone())), "Files and folders for share/."),
+        ("licenses", list(text_or(data)), "Files for licenses/: the terms of others' code that is compiled in."),
         ("gpus", texts(), "GPU architectures that it must serve, such as sm_75 or gfx90a."),
         ("kernels", texts(), "Kernels that every GPU's image must hold."),
     ]))

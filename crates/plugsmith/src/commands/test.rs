@@ -66,6 +66,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let scratch = tempfile::tempdir().context("cannot make a temporary folder")?;
     let options = Options {
         install: Some(scratch.path().join("bundle")),
+        unsigned: true,
         ..args.build.options()?
     };
     let suites = match &args.bundle {

@@ -53,6 +53,31 @@ fn a_cdylib_is_found_in_a_workspace_and_built_for_each_variant() {
 }
 
 #[test]
+fn a_build_scripts_c_keeps_the_variant_though_the_cc_crate_names_the_baseline() {
+    let package = "[package]\nname = 'acme'\nversion = '0.1.0'\nedition = '2021'\n\
+        [lib]\npath = 'lib.rs'\ncrate-type = ['cdylib']\n[build-dependencies]\ncc = '1'\n";
+    let script = "fn main() { cc::Build::new().file(\"a.c\").define(\"answer\", \"from_c\").compile(\"a\"); }";
+    let source = "extern \"C\" { fn from_c() -> i32; }\n\
+        #[no_mangle] pub unsafe extern \"C\" fn answer() -> i32 { from_c() }\n";
+    let files = [
+        ("Cargo.toml", package),
+        ("build.rs", script),
+        ("lib.rs", source),
+        ("a.c", VARIANT),
+    ];
+    let manifest = [
+        "[plugin.acme]\ncargo = '.'\ndefines = { BASE = 0 }",
+        X86_BOTH,
+    ];
+    let project = Project::new(&manifest, &files);
+    // This workspace's own build has downloaded the crate.
+    let built = project.plugsmith(&["build", "--offline", "--variant", "x86-64-v3"]);
+    let stderr = built.exits(0).stderr;
+    assert!(!stderr.contains("overrides the variant"), "{stderr}");
+    assert_eq!(project.answer(X86, "x86-64-v3/libacme.so"), 3);
+}
+
+#[test]
 fn make_gets_the_toolchain_even_if_it_sets_its_own_flags() {
     let manifest = r#"[plugin.acme]
 command = ["sh", "-c", 'ln -sf "$PWD/Makefile" "$PWD/a.c" "$PLUGSMITH_OUT" && make -C "$PLUGSMITH_OUT"']

@@ -326,6 +326,36 @@ fn install_writes_the_unpacked_tree_and_no_archive() {
 }
 
 #[test]
+fn a_build_signs_with_the_key_as_it_is_now_and_a_test_needs_none() {
+    let manifest = [
+        "[plugin.acme]\nsources = ['a.c']\nsteps = ['peek']\n[build]\nsign-key = 'secret.key'",
+        r#"[step.peek]
+command = ["sh", "-c", 'test -z "$PLUGSMITH_SIGN_PASSWORD"']"#,
+        X86_FLOOR,
+    ];
+    let project = Project::new(&manifest, &[("a.c", "int a;\n")]);
+    let bundle = project.bundle(X86);
+    for _ in ["first key", "second key"] {
+        let generate = ["-G", "-f", "-W", "-p", "public.key", "-s", "secret.key"];
+        project.tool("minisign", &generate);
+        run(project
+            .command(&["build"])
+            .env("PLUGSMITH_SIGN_PASSWORD", "hush"))
+        .exits(0);
+        project.tool(
+            "minisign",
+            &["-p", "public.key", "-Vm", bundle.to_str().unwrap()],
+        );
+    }
+    std::fs::remove_file(project.root.join("secret.key")).unwrap();
+    assert_says(
+        &project.plugsmith(&["build"]).exits(2).stderr,
+        &["secret.key"],
+    );
+    project.plugsmith(&["test", "--native"]).exits(0);
+}
+
+#[test]
 fn a_terminal_gets_a_bar_instead_of_lines() {
     let project = Project::new(
         &["[plugin.acme]\nsources = [\"a.c\"]", X86_FLOOR],
