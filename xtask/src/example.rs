@@ -33,7 +33,7 @@ impl Example {
             Self::Vkfft => (
                 "vkfft",
                 [
-                    "test --strict --target aarch64 --timeout 600",
+                    "test --strict --target aarch64",
                     "build --target x86_64 --backend hip",
                 ],
             ),
