@@ -29,17 +29,17 @@ pub fn against_ninja(bench: &Bench) -> Result<()> {
     };
     let plugsmith = || build(bench, root);
 
-    let theirs = Cost::of(&mut by_hand(), 0, false)?;
-    let ours = Cost::of(&mut plugsmith(), 0, false)?;
     println!("{PLUGIN} for {} variants, cold", variants.len());
-    println!(
-        "  CMake and Ninja by hand   {:7.1} s wall {:7.1} s CPU",
-        theirs.wall, theirs.cpu
-    );
-    println!(
-        "  build, audit and bundle   {:7.1} s wall {:7.1} s CPU",
-        ours.wall, ours.cpu
-    );
+    let cold = |name: &str, mut command: Command| {
+        let cost = Cost::of(&mut command, 0, false)?;
+        println!(
+            "  {name:25} {:7.1} s wall {:7.1} s CPU",
+            cost.wall, cost.cpu
+        );
+        anyhow::Ok(cost)
+    };
+    let theirs = cold("CMake and Ninja by hand", by_hand())?;
+    let ours = cold("build, audit and bundle", plugsmith())?;
     println!(
         "  ratio (goal: 1.15)        {:7.2}        {:7.2}",
         ours.wall / theirs.wall,

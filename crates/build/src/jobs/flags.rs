@@ -137,7 +137,10 @@ impl Job<'_> {
     /// Folders that differ between machines, and the names under which they are recorded.
     /// Compilers take the last that applies.
     pub(super) fn prefixes(&self) -> Vec<(String, &str)> {
+        // Without the plugin's name, two trees that build one library give the same bytes.
+        let out = self.out();
         let ours = [
+            (out.as_path(), "out"),
             (self.root(), "."),
             (self.session.folder, crate::folder::NAME),
         ];

@@ -83,6 +83,10 @@ impl Cell {
             return false;
         };
         let configuration = |cell: &Self| Settings {
+            // A step counts by its place in a setting, and the rest serve the whole target.
+            steps: cell.listed_steps.clone(),
+            tools: Vec::new(),
+            packages: Vec::new(),
             libraries: Vec::new(),
             search: Vec::new(),
             data: Vec::new(),

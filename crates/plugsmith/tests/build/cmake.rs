@@ -20,7 +20,10 @@ options = { EXTRA = 2 }
 [plugin.second]
 cmake = "tree"
 cmake-target = "other"
-options = { EXTRA = 2 }"#;
+options = { EXTRA = 2 }
+test = ["{step.smoke}/smoke"]
+[step.smoke]
+command = ["true"]"#;
     let files = [
         ("tree/CMakeLists.txt", lists.as_str()),
         (
@@ -70,6 +73,27 @@ options = { EXTRA = 2 }"#;
     project.edit("tree/CMakeLists.txt", "EXTRA 1", "EXTRA 3");
     floor_only();
     assert_eq!(project.answer(ARM, "armv8-a/libfirst.so"), 13);
+}
+
+#[test]
+fn two_backends_trees_can_both_build_a_library_that_they_have_in_common() {
+    let lists = "cmake_minimum_required(VERSION 3.16)\nproject(acme C)\n\
+        add_library(base SHARED base.c)\nadd_library(acme MODULE a.c)\n\
+        target_link_libraries(acme base)\ntarget_compile_definitions(acme PRIVATE N=${N})\n";
+    let manifest = "[plugin.acme]\ncmake = '.'\nbackends = ['one', 'two']\n\
+        [backend.one]\noptions = { N = 1 }\n[backend.two]\noptions = { N = 2 }";
+    let files = [
+        ("CMakeLists.txt", lists),
+        ("base.c", "int base(void) { return 10; }\n"),
+        (
+            "a.c",
+            "int base(void);\nint answer(void) { return base() + N; }\n",
+        ),
+    ];
+    let project = Project::new(&[manifest, X86_FLOOR], &files);
+    project.build();
+    assert_eq!(project.answer(X86, "x86-64/libacme-one.so"), 11);
+    assert_eq!(project.answer(X86, "x86-64/libacme-two.so"), 12);
 }
 
 #[test]

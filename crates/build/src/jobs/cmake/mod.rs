@@ -283,9 +283,10 @@ impl Tree<'_> {
 
         let mut arguments = vec![format!("-j{}", session.slots.count())];
         arguments.extend(targets.iter().cloned());
+        let inside = format!("{}/", self.binary.display());
         let ran = self.work(arguments, true, |line| match line.strip_prefix(STATUS) {
             Some(status) => {
-                report(job, &expected, status);
+                report(job, &expected, &status.replace(&inside, ""));
                 false
             }
             None => !line.starts_with("ninja: no work"),
