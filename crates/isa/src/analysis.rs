@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::evidence::Witness;
 use crate::flow::Guards;
 use crate::image::Image;
-use crate::paths::{Graph, Node};
+use crate::paths::{Graph, Node, Pieces};
 use crate::program::Program;
 use crate::source::Lines;
 use crate::verdict::{self, Exports, Judge, Verdict};
@@ -23,15 +23,28 @@ const SUSPECT_SHARE: u64 = 50;
 const SUSPECT_SHARES: [u64; 2] = [16, 1];
 /// A file of nonsense has an unknown encoding in every function; this many are named.
 const MOST_UNKNOWN: usize = 256;
+/// With more functions than this, freeing them is worth a thread.
+const FREED_APART: usize = 10_000;
 
 /// Analyses an ELF library, program or object file.
 pub fn analyse(file: &[u8], options: &Options<'_>) -> Result<Analysis, Error> {
-    let program = &Program::new(Image::parse(file)?, &|name| {
+    let program = Program::new(Image::parse(file)?, &|name| {
         options.probes.iter().any(|probe| probe == name)
     })?;
+    let analysis = weigh(&program, options);
+    // Freeing the parts of every function is a twentieth of the time, and nothing waits for it.
+    let code = program.code;
+    if code.functions.len() > FREED_APART {
+        let _ = std::thread::Builder::new().spawn(move || drop(code));
+    }
+    Ok(analysis)
+}
+
+fn weigh(program: &Program<'_>, options: &Options<'_>) -> Analysis {
     let cpu = options.cpu | program.code.baseline;
-    let mut guards = Guards::trace(program);
-    let traced = Graph::new(program, &guards, cpu, None);
+    let (mut guards, pieces) =
+        rayon::join(|| Guards::trace(program), || Pieces::new(program).into());
+    let traced = Graph::new(program, &guards, &pieces, cpu, None);
     let exports = Exports::new(program, &traced);
     let scanned = program
         .code
@@ -53,7 +66,7 @@ pub fn analyse(file: &[u8], options: &Options<'_>) -> Result<Analysis, Error> {
             continue;
         }
         let open = open.iter().map(|verdict| verdict.feature).collect();
-        graph = widened.get_or_init(|| Graph::new(program, &guards, cpu, Some(&traced)));
+        graph = widened.get_or_init(|| Graph::new(program, &guards, &pieces, cpu, Some(&traced)));
         judge = Judge::new(program, graph, &exports, open, &no_cuts);
         verdicts.retain(|verdict| !verdict.is_open());
         verdicts.extend(judge.verdicts());
@@ -121,13 +134,13 @@ pub fn analyse(file: &[u8], options: &Options<'_>) -> Result<Analysis, Error> {
         .filter(|verdict| verdict.usage != Usage::Required)
         .flat_map(|verdict| verdict.offered.iter().copied())
         .collect();
-    Ok(Analysis {
+    Analysis {
         arch: program.image.arch,
         uses,
         unknown: unknown(&judge, &witness),
         per_cpu_exports: offered.into_iter().map(String::from).collect(),
         probes: probes(program, &guards),
-    })
+    }
 }
 
 /// The functions in which weaker evidence of a guard could change a verdict. A guard is close to

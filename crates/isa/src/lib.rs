@@ -11,6 +11,7 @@ mod evidence;
 mod flow;
 mod image;
 mod imports;
+mod index;
 mod ir;
 mod lift;
 mod names;

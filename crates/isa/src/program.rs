@@ -46,9 +46,13 @@ pub struct Program<'a> {
     pub code: Code,
     /// Of each extern.
     roles: Vec<Role>,
+    /// Of each function, as [`Self::is_ordinary`] says.
+    ordinary: Vec<bool>,
     endings: Vec<Ending>,
     /// For each function and then each extern, the functions that call it or jump to it.
     callers: Table<u32>,
+    /// For each function, the [`Self::number`] of all that it calls or jumps to.
+    callees: Table<u32>,
     /// Whether each function is called, pointed at or exported. The others are only jumped to, as
     /// the cold part of a function is.
     entries: Vec<bool>,
@@ -68,13 +72,16 @@ impl<'a> Program<'a> {
         let mut program = Self {
             roles: image.externs.iter().map(role).collect(),
             endings: Vec::new(),
+            ordinary: Vec::new(),
             callers: Table::default(),
+            callees: Table::default(),
             entries: vec![false; code.functions.len()],
             image,
             code,
         };
         program.relate();
         program.find_endings();
+        program.find_ordinary();
         Ok(program)
     }
 
@@ -111,10 +118,13 @@ impl<'a> Program<'a> {
 
     /// The functions and externs that `function` calls or jumps to.
     pub fn callees(&self, function: usize) -> impl Iterator<Item = Callee> {
-        let mentions = self.code.functions[function].scan.mentions.iter();
-        mentions
-            .filter(|m| m.transfers())
-            .map(|m| self.callee(m.address()))
+        let functions = self.code.functions.len();
+        self.callees.row(function).iter().map(move |&number| {
+            match (number as usize).checked_sub(functions) {
+                None => Callee::Function(number as usize),
+                Some(index) => Callee::Extern(index),
+            }
+        })
     }
 
     pub fn role(&self, callee: Callee) -> Role {
@@ -150,16 +160,7 @@ impl<'a> Program<'a> {
     /// Whether a function calls into another library for more than copying memory, as ordinary code
     /// does and kernels do not.
     pub fn is_ordinary(&self, function: usize) -> bool {
-        self.callees(function).any(|callee| match callee {
-            Callee::Extern(index) => match self.image.externs[index] {
-                Extern::Import { name, .. } => {
-                    self.roles[index] == Role::Ordinary
-                        && !name.trim_start_matches('_').starts_with("mem")
-                }
-                Extern::Ifunc(_) => false,
-            },
-            _ => false,
-        })
+        self.ordinary[function]
     }
 
     /// Whether `address` starts a function that has instructions above the baseline.
@@ -254,7 +255,16 @@ impl<'a> Program<'a> {
             )
             .collect();
         let rows = self.code.functions.len() + self.roles.len();
-        self.callers = Table::grouped(rows, parts.iter().flat_map(|part| part.0.iter().copied()));
+        let calls = || parts.iter().flat_map(|part| part.0.iter().copied());
+        (self.callers, self.callees) = rayon::join(
+            || Table::grouped(rows, calls()),
+            || {
+                Table::grouped(
+                    self.code.functions.len(),
+                    calls().map(|(to, from)| (from, to)),
+                )
+            },
+        );
         let pointed = self.image.pointers.iter().map(|pointer| pointer.1);
         let exported = self
             .image
@@ -272,6 +282,20 @@ impl<'a> Program<'a> {
                 *entry = true;
             }
         }
+    }
+
+    fn find_ordinary(&mut self) {
+        let mut ordinary = vec![false; self.code.functions.len()];
+        for index in self.externs_with(Role::Ordinary) {
+            if let Extern::Import { name, .. } = self.image.externs[index]
+                && !name.trim_start_matches('_').starts_with("mem")
+            {
+                for caller in self.callers(Callee::Extern(index)) {
+                    ordinary[caller] = true;
+                }
+            }
+        }
+        self.ordinary = ordinary;
     }
 
     fn find_endings(&mut self) {
@@ -300,9 +324,8 @@ impl<'a> Program<'a> {
         self.spread(Ending::Fatal, |program, function| {
             let fatal =
                 |to| program.ending(to) == Ending::Fatal || program.role(to) == Role::Raises;
-            let mut callees = program.callees(function).peekable();
-            let only_traps = callees.peek().is_none() && program.size(function) <= 16;
-            (only_traps || callees.any(fatal))
+            let only_traps = program.is_leaf(function) && program.size(function) <= 16;
+            (only_traps || program.callees(function).any(fatal))
                 && !program
                     .callees(function)
                     .any(|to| program.role(to) == Role::Throws)

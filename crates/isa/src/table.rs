@@ -1,5 +1,10 @@
 //! Rows of different lengths in one allocation: the edges of a graph.
 
+use rayon::prelude::*;
+
+/// How many rows one thread makes at a time.
+const CHUNK: usize = 1024;
+
 pub struct Table<T> {
     /// Where each row starts, and where the last one ends.
     starts: Vec<u32>,
@@ -38,6 +43,34 @@ impl<T: Copy + Default> Table<T> {
     pub fn push(&mut self, row: impl IntoIterator<Item = T>) {
         self.items.extend(row);
         self.starts.push(self.items.len() as u32);
+    }
+
+    /// Adds `count` rows on all cores. `row` appends the items of the one with a given index.
+    pub fn push_many(&mut self, count: usize, row: impl Fn(usize, &mut Vec<T>) + Sync)
+    where
+        T: Send,
+    {
+        let part = |chunk: usize| {
+            let mut part = Self::default();
+            for index in chunk * CHUNK..count.min((chunk + 1) * CHUNK) {
+                row(index, &mut part.items);
+                part.starts.push(part.items.len() as u32);
+            }
+            part
+        };
+        let parts: Vec<Self> = (0..count.div_ceil(CHUNK))
+            .into_par_iter()
+            .map(part)
+            .collect();
+        self.starts.reserve(count);
+        self.items
+            .reserve(parts.iter().map(|part| part.items.len()).sum());
+        for part in parts {
+            let before = self.items.len() as u32;
+            self.starts
+                .extend(part.starts[1..].iter().map(|start| before + start));
+            self.items.extend(part.items);
+        }
     }
 
     pub fn rows(&self) -> usize {

@@ -12,6 +12,7 @@ use super::trace::{self, Trace, Tracer};
 use super::{Code, Function, stub};
 use crate::Error;
 use crate::image::{Image, coalesce, containing};
+use crate::index::Index;
 
 /// Traced functions may share code, but not this many times over: that would take quadratic time.
 const MOST_SHARING: u64 = 16;
@@ -25,13 +26,10 @@ impl Code {
                 functions: Vec::new(),
                 starts: FxHashMap::default(),
                 spans: Vec::new(),
+                span_index: Index::default(),
                 stubs: FxHashMap::default(),
             },
-            framed: image
-                .frames
-                .iter()
-                .map(|frame| frame.start..frame.end)
-                .collect(),
+            frame_index: Index::new(&image.frames, |frame| frame.start),
             tried: FxHashSet::default(),
             data: Vec::new(),
             budget: image.code_size() * MOST_SHARING + (1 << 22),
@@ -53,7 +51,7 @@ enum Seed {
 struct Finder<'a> {
     image: &'a Image<'a>,
     code: Code,
-    framed: Vec<Range<u64>>,
+    frame_index: Index,
     tried: FxHashSet<u64>,
     /// Bytes in the code that instructions read. Sorted and disjoint between rounds.
     data: Vec<Range<u64>>,
@@ -74,6 +72,8 @@ impl Finder<'_> {
             )
             .collect();
         self.code.starts.reserve(framed.len());
+        self.code.functions.reserve(framed.len());
+        self.code.spans.reserve(framed.len());
         for (frame, function) in image.frames.iter().zip(framed) {
             self.add(frame.start, function);
         }
@@ -128,6 +128,25 @@ impl Finder<'_> {
         }
     }
 
+    /// The unwind entry around `address`, or else the gap between two; and whether it is an entry.
+    fn home(&self, address: u64) -> (Range<u64>, bool) {
+        let frames = &self.image.frames;
+        let before = self
+            .frame_index
+            .through(frames, |frame| frame.start, address);
+        let next = frames
+            .get(before.len())
+            .map_or(u64::MAX, |frame| frame.start);
+        match before.last() {
+            Some(frame) if address < frame.end => (frame.start..frame.end, true),
+            last => (last.map_or(0, |frame| frame.end)..next, false),
+        }
+    }
+
+    fn is_framed(&self, address: u64) -> bool {
+        self.home(address).1
+    }
+
     fn is_new(&self, address: u64) -> bool {
         let aligned = match self.image.arch {
             Arch::X86_64 => true,
@@ -155,7 +174,7 @@ impl Finder<'_> {
                 Use::Take => Seed::Pointed,
                 Use::Call => Seed::Certain,
                 // A jump into a framed function is one between its hot and cold parts.
-                Use::Jump if containing(&self.framed, address).is_none() => Seed::Certain,
+                Use::Jump if !self.is_framed(address) => Seed::Certain,
                 Use::Jump => stub::destination(self.image, address).map(|_| Seed::Certain)?,
             };
             Some((seed, address))
@@ -212,6 +231,7 @@ impl Finder<'_> {
             }
             same
         });
+        self.code.span_index = Index::new(&self.code.spans, |span| span.0.start);
     }
 
     fn spend(&mut self, spans: &[Range<u64>]) -> Result<(), Error> {
@@ -238,7 +258,7 @@ impl Finder<'_> {
         }
         let starting: FxHashSet<u64> = seeds.iter().map(|seed| seed.1).collect();
         for batch in seeds.chunks(256) {
-            let (code, framed) = (&self.code, &self.framed);
+            let code = &self.code;
             let found: Vec<_> = batch
                 .par_iter()
                 .with_min_len(16)
@@ -248,12 +268,15 @@ impl Finder<'_> {
                         if let Some(destination) = stub::destination(image, start) {
                             return Found::Stub(destination);
                         }
-                        let home = containing(framed, start);
+                        let (home, framed) = self.home(start);
+                        let away = |address| {
+                            !home.contains(&address) && (framed || self.is_framed(address))
+                        };
                         let foreign = |address| {
                             address != start
                                 && (starting.contains(&address)
                                     || code.starts.contains_key(&address)
-                                    || containing(framed, address) != home)
+                                    || away(address))
                         };
                         match (Tracer {
                             image,
@@ -298,7 +321,7 @@ impl Finder<'_> {
         starts.sort_unstable();
         for index in functions {
             let Function { start, spans, scan } = &self.code.functions[index];
-            if !scan.indirect_jump || containing(&self.framed, *start).is_some() {
+            if !scan.indirect_jump || self.is_framed(*start) {
                 continue;
             }
             let code_end = image.code_range(*start).map_or(*start, |code| code.end);

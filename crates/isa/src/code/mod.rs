@@ -14,6 +14,7 @@ pub use scan::{Scan, Use};
 pub use trace::table_targets;
 
 use crate::image::Image;
+use crate::index::Index;
 use scan::Scanner;
 
 pub struct Function {
@@ -31,6 +32,7 @@ pub struct Code {
     starts: FxHashMap<u64, u32>,
     /// The spans of all functions, sorted by start.
     spans: Vec<(Range<u64>, u32)>,
+    span_index: Index,
     /// Where each stub leads.
     stubs: FxHashMap<u64, u64>,
 }
@@ -43,12 +45,11 @@ impl Code {
     /// The function that starts at `address`, or else one that holds it.
     pub fn holding(&self, address: u64) -> Option<usize> {
         self.starting_at(address).or_else(|| {
-            let after = self
-                .spans
-                .partition_point(|(span, _)| span.start <= address);
-            let near = self.spans[..after].iter().rev().take(4);
-            near.into_iter()
-                .find(|(span, _)| span.contains(&address))
+            let before = self
+                .span_index
+                .through(&self.spans, |span| span.0.start, address);
+            let mut near = before.iter().rev().take(4);
+            near.find(|(span, _)| span.contains(&address))
                 .map(|&(_, index)| index as usize)
         })
     }

@@ -95,6 +95,12 @@ pub struct Scanner<'a> {
     /// The last address in each register that calls preserve. An epilogue in the middle of a
     /// function reloads those registers, and the code after it still has the old values.
     kept: [Known; VECTOR as usize],
+    /// The general registers that hold an address or a part of one, as a mask.
+    addresses: u32,
+    /// Which of `kept` are of this function.
+    kept_addresses: u32,
+    /// Whether constants are followed. Skimming aarch64 code would leave stale ones.
+    numbers: bool,
     /// Whether addresses are built in steps, so that arithmetic has to be followed.
     stepwise: bool,
     own: Range<u64>,
@@ -111,6 +117,9 @@ impl<'a> Scanner<'a> {
             baseline,
             registers: [Known::Nothing; 256],
             kept: Default::default(),
+            addresses: 0,
+            kept_addresses: 0,
+            numbers: image.fixed || image.arch != Arch::Aarch64,
             stepwise: image.arch != Arch::X86_64,
             own: 0..0,
             mentions: Vec::new(),
@@ -121,7 +130,7 @@ impl<'a> Scanner<'a> {
 
     pub fn scan(&mut self, spans: &[Range<u64>]) -> Scan {
         self.registers[..VECTOR as usize].fill(Known::Nothing);
-        self.kept = Default::default();
+        (self.addresses, self.kept_addresses) = (0, 0);
         for span in spans {
             self.own = span.clone();
             lift::lift(self.image, span.clone(), self);
@@ -153,10 +162,17 @@ impl<'a> Scanner<'a> {
     #[inline]
     fn set(&mut self, register: Reg, known: Known) {
         self.registers[register as usize] = known;
-        if let (Known::Address(_) | Known::Page(_), Some(kept)) =
-            (known, self.kept.get_mut(register as usize))
-        {
-            *kept = known;
+        let bit = 1_u32.checked_shl(register.into()).unwrap_or(0);
+        match known {
+            Known::Nothing | Known::Number(_) => self.addresses &= !bit,
+            Known::Inside(_) => self.addresses |= bit,
+            Known::Address(_) | Known::Page(_) => {
+                self.addresses |= bit;
+                self.kept_addresses |= bit;
+                if let Some(kept) = self.kept.get_mut(register as usize) {
+                    *kept = known;
+                }
+            }
         }
     }
 
@@ -171,7 +187,12 @@ impl<'a> Scanner<'a> {
         if self.image.fixed && self.image.is_mapped(value) {
             return self.take(register, value);
         }
-        self.set(register, Known::Number(value));
+        let known = if self.numbers {
+            Known::Number(value)
+        } else {
+            Known::Nothing
+        };
+        self.set(register, known);
     }
 
     #[inline]
@@ -289,13 +310,20 @@ impl<'a> Scanner<'a> {
         }
         if let Flow::Call(_) = instruction.flow {
             for result in self.convention.results {
-                self.registers[result as usize] = Known::Nothing;
+                self.set(result, Known::Nothing);
             }
         } else if self.stepwise && !instruction.falls_through() {
             let mut preserved = self.convention.preserved;
+            if !self.numbers {
+                preserved &= self.addresses | self.kept_addresses;
+            }
             while preserved != 0 {
-                let register = preserved.trailing_zeros() as usize;
-                self.registers[register] = self.kept[register];
+                let register = preserved.trailing_zeros();
+                let known = match self.kept_addresses >> register & 1 {
+                    0 => Known::Nothing,
+                    _ => self.kept[register as usize],
+                };
+                self.set(register as Reg, known);
                 preserved &= preserved - 1;
             }
         }
@@ -305,6 +333,16 @@ impl<'a> Scanner<'a> {
 impl Sink for Scanner<'_> {
     fn skims(&self) -> bool {
         !self.image.fixed
+    }
+
+    #[inline(always)]
+    fn addresses(&self) -> u32 {
+        self.addresses
+    }
+
+    #[inline(always)]
+    fn ignores_jump(&self, to: u64) -> bool {
+        to.wrapping_sub(self.own.start) < self.own.end - self.own.start
     }
 
     #[inline(always)]

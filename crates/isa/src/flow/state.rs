@@ -60,6 +60,7 @@ fn members(mut set: u128) -> impl Iterator<Item = Reg> {
 }
 
 impl State {
+    #[inline]
     pub fn get(&self, register: Reg) -> Value {
         if self.known >> register & 1 == 1 {
             self.registers[register as usize]
@@ -146,9 +147,10 @@ impl State {
     }
 
     pub fn save(&self) -> Saved {
-        let registers = members(self.known)
-            .map(|register| (register, self.get(register)))
-            .collect();
+        let mut registers = Vec::with_capacity(self.known.count_ones() as usize);
+        registers.extend(
+            members(self.known).map(|register| (register, self.registers[register as usize])),
+        );
         Saved {
             registers,
             fresh: self.fresh,
@@ -165,13 +167,21 @@ impl State {
         self.slots.clone_from(&saved.slots);
     }
 
-    /// The values that `saved`, which this state was joined into, no longer holds.
+    /// The pointers that `saved`, which this state was joined into, no longer holds.
     pub fn lost<'a>(&'a self, saved: &'a Saved) -> impl Iterator<Item = (Value, Value)> + 'a {
-        let registers =
-            members(self.known).map(|register| (self.get(register), saved.register(register)));
+        let points = |value: &Value| {
+            matches!(
+                value,
+                Value::Address(_) | Value::Slot(_) | Value::Argument(..)
+            )
+        };
+        let registers = members(self.known)
+            .filter(move |&register| points(&self.registers[register as usize]))
+            .map(|register| (self.get(register), saved.register(register)));
         let slots = self
             .slots
             .iter()
+            .filter(move |slot| points(&slot.value))
             .map(|slot| (slot.value, slot_at(&saved.slots, slot.offset)));
         registers
             .chain(slots)
@@ -208,8 +218,15 @@ impl Saved {
             unseen &= !(1 << *register);
             update(old, other.get(*register))
         });
-        self.slots
-            .retain_mut(|slot| update(&mut slot.value, slot_at(&other.slots, slot.offset)));
+        // Both are sorted, and mostly have the same offsets.
+        let mut theirs = other.slots.iter().peekable();
+        let mut shared = 0;
+        self.slots.retain_mut(|slot| {
+            while theirs.next_if(|new| new.offset < slot.offset).is_some() {}
+            let new = theirs.next_if(|new| new.offset == slot.offset);
+            shared += usize::from(new.is_some());
+            update(&mut slot.value, new.map_or(Value::Unknown, |new| new.value))
+        });
 
         // Of what only the other way knows, a dependence on the CPU survives.
         for register in members(unseen) {
@@ -222,6 +239,7 @@ impl Saved {
         for slot in other
             .slots
             .iter()
+            .take_while(|_| shared < other.slots.len())
             .filter(|slot| slot.value.taint().is_some())
         {
             if let Err(index) = self

@@ -21,9 +21,19 @@ pub trait Sink {
     fn op(&mut self, op: Op);
     fn instruction(&mut self, instruction: &Instruction) -> ControlFlow<()>;
 
-    /// Whether it only wants PC-relative addresses, branches and probes. Where a machine makes an
-    /// address in one instruction, every other one can then be a mere clobber, which is much faster.
+    /// Whether it only wants PC-relative addresses, branches, probes and what is above the baseline.
+    /// Any other instruction can then be a mere clobber, or be left out, which is much faster.
     fn skims(&self) -> bool {
+        false
+    }
+
+    /// The general registers in which a sink that skims follows an address, as a mask.
+    fn addresses(&self) -> u32 {
+        u32::MAX
+    }
+
+    /// Whether a sink that skims need not be shown a jump to this address.
+    fn ignores_jump(&self, _to: u64) -> bool {
         false
     }
 }

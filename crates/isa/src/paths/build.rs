@@ -1,6 +1,5 @@
 //! Builds the graph from the scan of every function, and from the blocks of those with guards.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -26,6 +25,7 @@ impl Graph {
     pub fn new(
         program: &Program<'_>,
         guards: &Guards<'_>,
+        pieces: &Arc<Pieces>,
         cpu: FeatureSet,
         earlier: Option<&Self>,
     ) -> Self {
@@ -48,13 +48,11 @@ impl Graph {
                 decides: guards.decides(),
                 functions,
                 first_piece: functions + image.externs.len(),
-                pieces: earlier.map_or_else(
-                    || Arc::new(Pieces::new(program)),
-                    |graph| graph.pieces.clone(),
-                ),
+                pieces: pieces.clone(),
                 blocks: Vec::new(),
                 edges: Table::default(),
                 reverse: Table::default(),
+                checks: Vec::new(),
                 own: FxHashMap::default(),
                 guards: FxHashMap::default(),
                 refusals: FxHashMap::default(),
@@ -71,7 +69,14 @@ impl Graph {
             .edges
             .pairs()
             .map(|(from, edge)| (edge.node(), Edge::new(from, edge.kind())));
-        graph.reverse = Table::grouped(graph.len(), backwards);
+        let checks = graph
+            .edges
+            .pairs()
+            .filter(|pair| pair.1.kind() >= Kind::Chosen);
+        (graph.reverse, graph.checks) = rayon::join(
+            || Table::grouped(graph.len(), backwards),
+            || checks.collect(),
+        );
         // An arm that uses the feature and then exits is no refusal to run without it.
         for (guard, arm, tested) in builder.checks {
             let visited = std::cell::Cell::new(0);
@@ -149,31 +154,26 @@ impl Builder<'_> {
             next += blocks.blocks.len() as Node;
         }
 
-        let functions = (0..self.graph.functions).into_par_iter().with_min_len(1024);
-        let row = |function: usize| match (first_block.get(&function), earlier) {
-            (Some(first), _) => guards.blocks[&function]
-                .entries
-                .iter()
-                .map(|entry| Edge::new(first + entry, Kind::Call))
-                .collect(),
-            (None, Some(graph)) => Cow::Borrowed(graph.edges(function as Node)),
-            (None, None) => self.scanned(function).into(),
-        };
-        for (function, row) in functions
-            .map(row)
-            .collect::<Vec<_>>()
-            .into_iter()
-            .enumerate()
-        {
-            self.graph.edges.push(row.iter().copied());
-            if !first_block.contains_key(&function) {
-                self.add_own(
-                    function as Node,
-                    function,
-                    program.code.functions[function].scan.features,
-                );
+        let mut edges = Table::default();
+        edges.push_many(self.graph.functions, |function, row| {
+            match (first_block.get(&function), earlier) {
+                (Some(first), _) => {
+                    let entries = guards.blocks[&function].entries.iter();
+                    row.extend(entries.map(|entry| Edge::new(first + entry, Kind::Call)));
+                }
+                (None, Some(graph)) => row.extend(graph.edges(function as Node)),
+                (None, None) => row.extend(self.scanned(function)),
             }
-        }
+        });
+        self.graph.edges = edges;
+        let functions = program.code.functions.par_iter().enumerate();
+        let own = functions
+            .with_min_len(1024)
+            .filter_map(|(index, function)| {
+                let own = self.own(index, function.scan.features)?;
+                (!first_block.contains_key(&index)).then_some((index as Node, own))
+            });
+        self.graph.own = own.collect();
         for known in &program.image.externs {
             let row = match *known {
                 Extern::Ifunc(resolver) => self.choices(resolver),
@@ -181,20 +181,15 @@ impl Builder<'_> {
             };
             self.graph.edges.push(row);
         }
-        let pieces = self
-            .graph
-            .pieces
-            .all()
-            .par_iter()
-            .enumerate()
-            .with_min_len(512);
-        let row = |(index, piece): (usize, &Range<u64>)| match earlier {
-            Some(graph) => Cow::Borrowed(graph.edges((graph.first_piece + index) as Node)),
-            None => self.table(piece.clone()).into(),
-        };
-        for row in pieces.map(row).collect::<Vec<_>>() {
-            self.graph.edges.push(row.iter().copied());
-        }
+        let (mut edges, pieces) = (
+            std::mem::take(&mut self.graph.edges),
+            self.graph.pieces.all(),
+        );
+        edges.push_many(pieces.len(), |index, row| match earlier {
+            Some(graph) => row.extend(graph.edges((graph.first_piece + index) as Node)),
+            None => row.extend(self.table(pieces[index].clone())),
+        });
+        self.graph.edges = edges;
         for (function, blocks) in detailed {
             let first = self.graph.len() as Node;
             for block in &blocks.blocks {
@@ -203,18 +198,17 @@ impl Builder<'_> {
         }
     }
 
-    fn add_own(&mut self, node: Node, function: usize, features: FeatureSet) {
+    /// Which of `features` count, in `function` or a part of it.
+    fn own(&self, function: usize, features: FeatureSet) -> Option<FeatureSet> {
         if features.is_empty() {
-            return;
+            return None;
         }
         let tried = if self.guards.catches(function) {
             features
         } else {
             shapes::exempt(self.program, function)
         };
-        if !(features - tried).is_empty() {
-            self.graph.own.insert(node, features - tried);
-        }
+        Some(features - tried).filter(|own| !own.is_empty())
     }
 
     fn edge(&self, referent: Referent, kind: Kind) -> Option<Edge> {
@@ -272,23 +266,37 @@ impl Builder<'_> {
         }
     }
 
-    fn scanned(&self, function: usize) -> Vec<Edge> {
-        let mentions = self.program.code.functions[function].scan.mentions.iter();
-        let edges = mentions.filter_map(|mention| {
-            let (referent, kind) = match mention.how() {
-                Use::Call | Use::Jump => (Referent::Address(mention.address()), Kind::Call),
-                Use::Take => (Referent::Address(mention.address()), Kind::Pointer),
+    fn scanned(&self, function: usize) -> impl Iterator<Item = Edge> {
+        let program = self.program;
+        let (call, pointer) = (
+            self.kind(function, Kind::Call),
+            self.kind(function, Kind::Pointer),
+        );
+        let calls = program
+            .callees(function)
+            .filter_map(move |callee| match callee {
+                Callee::Extern(index)
+                    if matches!(program.image.externs[index], Extern::Import { .. }) =>
+                {
+                    None
+                }
+                _ => Some(Edge::new(program.number(callee)? as Node, call)),
+            });
+        let mentions = program.code.functions[function].scan.mentions.iter();
+        let pointers = mentions.filter_map(move |mention| {
+            let referent = match mention.how() {
+                Use::Take => Referent::Address(mention.address()),
                 Use::Read
                     if self.program.image.is_writable(mention.address())
                         || self.program.image.fixed =>
                 {
-                    (Referent::Slot(mention.address()), Kind::Pointer)
+                    Referent::Slot(mention.address())
                 }
                 _ => return None,
             };
-            self.edge(referent, self.kind(function, kind))
+            self.edge(referent, pointer)
         });
-        edges.collect()
+        calls.chain(pointers)
     }
 
     /// An ifunc is a guard whose arms are the functions that its resolver can return.
@@ -387,6 +395,7 @@ impl Builder<'_> {
         self.graph
             .blocks
             .push((function as u32, block.span.clone()));
-        self.add_own(node, function, block.features);
+        let own = self.own(function, block.features);
+        self.graph.own.extend(own.map(|own| (node, own)));
     }
 }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use plugsmith_cpu::FeatureSet;
 use rustc_hash::FxHashMap;
 
+pub use data::Pieces;
 pub use needs::{Needs, Reach};
 
 use crate::table::Table;
@@ -71,11 +72,13 @@ pub struct Graph {
     functions: usize,
     /// The first node of the data, which follows the functions and externs.
     first_piece: usize,
-    pieces: Arc<data::Pieces>,
+    pieces: Arc<Pieces>,
     /// The function and the addresses of each block. Their nodes follow the data.
     blocks: Vec<(u32, Range<u64>)>,
     edges: Table<Edge>,
     reverse: Table<Edge>,
+    /// The edges that a check picks, each with the node that it comes from.
+    checks: Vec<(Node, Edge)>,
     /// The features of each node's own instructions.
     own: FxHashMap<Node, FeatureSet>,
     guards: FxHashMap<Node, Guard>,

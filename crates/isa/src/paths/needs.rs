@@ -19,7 +19,9 @@ pub enum Reach {
 #[derive(Clone)]
 pub struct Needs {
     reach: Reach,
-    sets: Vec<FeatureSet>,
+    /// For each node, an index of `distinct`. That is small enough to stay in the cache.
+    sets: Vec<u32>,
+    distinct: Vec<FeatureSet>,
 }
 
 impl Needs {
@@ -32,8 +34,10 @@ impl Needs {
     ) -> Self {
         let mut needs = Self {
             reach,
-            sets: vec![FeatureSet::EMPTY; graph.len()],
+            sets: vec![0; graph.len()],
+            distinct: vec![FeatureSet::EMPTY],
         };
+        let mut numbers = FxHashMap::default();
         let mut pending = std::collections::VecDeque::new();
         let mut queued = vec![false; graph.len()];
         let mut seeds: Vec<_> = graph
@@ -44,13 +48,13 @@ impl Needs {
             .collect();
         loop {
             for (node, new) in seeds.drain(..) {
-                let set = &mut needs.sets[node as usize];
-                if new.is_subset(*set) {
-                    continue;
-                }
+                let set = needs.of(node);
                 let new = cuts.get(&node).map_or(new, |&cut| new - cut);
-                if !new.is_subset(*set) {
-                    *set |= new;
+                if !new.is_subset(set) {
+                    needs.sets[node as usize] = *numbers.entry(set | new).or_insert_with(|| {
+                        needs.distinct.push(set | new);
+                        needs.distinct.len() as u32 - 1
+                    });
                     if !std::mem::replace(&mut queued[node as usize], true) {
                         pending.push_back(node);
                     }
@@ -65,6 +69,9 @@ impl Needs {
                 .iter()
                 .filter(|source| needs.counts(source.kind()))
             {
+                if needs.sets[source.node() as usize] == needs.sets[node as usize] {
+                    continue;
+                }
                 let new = match source.kind() {
                     Kind::Arm => needs.through_guard(graph, source.node(), node),
                     _ => needs.of(node),
@@ -108,11 +115,11 @@ impl Needs {
     }
 
     pub fn of(&self, node: Node) -> FeatureSet {
-        self.sets[node as usize]
+        self.distinct[self.sets[node as usize] as usize]
     }
 
     pub fn has(&self, node: Node, feature: Feature) -> bool {
-        self.of(node).contains(feature)
+        self.distinct[self.sets[node as usize] as usize].contains(feature)
     }
 
     /// Whether `edge` is one of the reasons that its source needs `feature`.
@@ -130,7 +137,7 @@ impl Needs {
         &'a self,
         graph: &'a Graph,
     ) -> impl Iterator<Item = (Node, Node, FeatureSet)> + 'a {
-        graph.edges.pairs().filter_map(move |(from, edge)| {
+        graph.checks.iter().filter_map(move |&(from, edge)| {
             let stopped = match edge.kind() {
                 Kind::Chosen => self.of(edge.node()),
                 Kind::Arm => self.of(edge.node()) - self.through_guard(graph, from, edge.node()),

@@ -185,7 +185,7 @@ impl<'a> Judge<'a> {
                 Offer::PerCpu => offered.push(export.symbol.name),
             }
         }
-        let mut unchecked = self.flood(&self.indirect, &roots, feature);
+        let unchecked = self.flood(&self.indirect, &roots, feature);
         let mut exposed = self.users(&unchecked, feature);
         let pervasive =
             self.is_pervasive(&exposed, &roots, feature) || self.is_in_interface(&roots, feature);
@@ -198,10 +198,12 @@ impl<'a> Judge<'a> {
             0
         };
         if protected >= KERNEL_FAMILY && !pervasive {
+            let all = roots.len();
             let kernels = roots.extract_if(self.startup.len().., |root| self.is_kernel(root.0));
             offered.extend(kernels.filter_map(|root| root.1.export()));
-            unchecked = self.flood(&self.indirect, &roots, feature);
-            exposed = self.users(&unchecked, feature);
+            if roots.len() < all {
+                exposed = self.users(&self.flood(&self.indirect, &roots, feature), feature);
+            }
         }
         // Memory tagging is switched on for a process by a setting, which no probe in the file need show.
         let switched = feature == aarch64::MEMTAG

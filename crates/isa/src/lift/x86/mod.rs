@@ -1,10 +1,12 @@
 //! x86-64, through `iced-x86`.
 
+mod skim;
+
 use std::ops::{ControlFlow, Range};
 use std::sync::LazyLock;
 
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Mnemonic as M, OpKind, Register};
-use plugsmith_decode::x86::classify;
+use plugsmith_decode::{Class, x86::classify};
 
 use super::Sink;
 use crate::ir::Operand::{Imm, Reg as R};
@@ -12,6 +14,7 @@ use crate::ir::{
     Binary, Convention, FLAGS, Flow, Hint, Instruction, Memory, Op, Operand, Reg, TMP, TMP2,
     Target, VECTOR,
 };
+use skim::Kind;
 
 const RAX: Reg = 0;
 const RDX: Reg = 2;
@@ -34,12 +37,21 @@ pub const CONVENTION: Convention = Convention {
 pub fn lift(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow<()> {
     let mut decoder = Decoder::with_ip(64, bytes, span.start, DecoderOptions::NONE);
     let mut decoded = iced_x86::Instruction::default();
-    let (skims, notable) = (sink.skims(), &NOTABLE[..]);
+    let skims = sink.skims();
     while decoder.ip() < span.end && decoder.can_decode() {
+        if skims {
+            let rest = bytes.get(decoder.position()..).unwrap_or_default();
+            let skimmed = skim_run(rest, decoder.ip()..span.end, sink)?;
+            decoder.set_ip(decoder.ip() + skimmed as u64);
+            let moved = decoder.set_position(decoder.position() + skimmed);
+            if moved.is_err() || decoder.ip() >= span.end || !decoder.can_decode() {
+                break;
+            }
+        }
         decoder.decode_out(&mut decoded);
         let mut instruction =
             Instruction::new(decoded.ip(), decoded.len() as u8, classify(&decoded));
-        if skims && !(notable[decoded.code() as usize] | (decoded.memory_base() == Register::RIP)) {
+        if skims && !is_notable(&decoded) {
             sink.op(Op::Clobber(number(decoded.op0_register())));
         } else {
             Lifter {
@@ -51,6 +63,40 @@ pub fn lift(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow
         sink.instruction(&instruction)?;
     }
     ControlFlow::Continue(())
+}
+
+/// Skims instructions up to the first that needs the full decoder, and says how many bytes they took.
+#[inline]
+fn skim_run(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow<(), usize> {
+    let (mut done, size) = (0, (span.end - span.start) as usize);
+    while done < size
+        && let Some(skimmed) = bytes.get(done..).and_then(skim::skim)
+    {
+        let address = span.start + done as u64;
+        done += usize::from(skimmed.length);
+        let to = (span.start + done as u64).wrapping_add_signed(skimmed.distance.into());
+        sink.op(Op::Clobber(skimmed.first));
+        // Whether a branch is next is hard to predict, so those that stay inside are not singled out.
+        let inside = matches!(skimmed.kind, Kind::Branch | Kind::Jump) & sink.ignores_jump(to);
+        if (skimmed.kind == Kind::Plain) | inside {
+            continue;
+        }
+        let mut instruction = Instruction::new(address, skimmed.length, Class::Baseline);
+        instruction.condition = (skimmed.kind == Kind::Branch).then_some(FLAGS);
+        instruction.flow = match skimmed.kind {
+            Kind::Call => Flow::Call(Target::Direct(to)),
+            Kind::Return => Flow::Return,
+            _ => Flow::Jump(Target::Direct(to)),
+        };
+        sink.instruction(&instruction)?;
+    }
+    ControlFlow::Continue(done)
+}
+
+/// Whether a sink that skims wants more of an instruction than its destination.
+#[inline]
+fn is_notable(decoded: &iced_x86::Instruction) -> bool {
+    NOTABLE[decoded.code() as usize] | (decoded.memory_base() == Register::RIP)
 }
 
 /// For each of iced's codes, whether it branches, probes or is implausible.

@@ -1,8 +1,10 @@
 //! A64, by the top-level encoding groups of the Arm Architecture Reference Manual (C4.1).
 
+mod skim;
+
 use std::ops::{ControlFlow, Range};
 
-use plugsmith_decode::aarch64::classify;
+use plugsmith_decode::{Class, aarch64::classify};
 
 use super::{Sink, bits, signed, words};
 use crate::ir::Operand::{Imm, Reg as R};
@@ -24,8 +26,17 @@ pub const CONVENTION: Convention = Convention {
 };
 
 pub fn lift(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow<()> {
+    let skims = sink.skims();
     for (address, word) in words(bytes, span) {
-        let mut instruction = Instruction::new(address, 4, classify(word));
+        let class = classify(word);
+        if skims {
+            let (idle, distance) = skim::skim(word, sink.addresses());
+            let stays = sink.ignores_jump(address.wrapping_add_signed(distance));
+            if idle & stays & matches!(class, Class::Baseline) {
+                continue;
+            }
+        }
+        let mut instruction = Instruction::new(address, 4, class);
         match bits(word, 25, 4) {
             0b1000 | 0b1001 => immediate(word, address, sink),
             0b1010 | 0b1011 => branch(word, &mut instruction, sink),
