@@ -11,7 +11,7 @@ use crate::evidence::Witness;
 use crate::flow::Guards;
 use crate::image::Image;
 use crate::paths::{Graph, Node, Pieces};
-use crate::program::Program;
+use crate::program::{Callee, Program};
 use crate::source::Lines;
 use crate::verdict::{self, Exports, Judge, Verdict};
 use crate::{Analysis, Cause, Error, Evidence, Options, Unknown, Usage, Use, Waived, declared};
@@ -245,7 +245,12 @@ fn unknown(judge: &Judge<'_>, witness: &Witness<'_>) -> Vec<Unknown> {
     let reachable = judge.reachable();
     // A cold part is reached with the function that jumps to it.
     let reached = |function: usize| {
-        reachable.contains(function as Node) || !witness.program.is_entry(function)
+        let mut jumpers = witness.program.callers(Callee::Function(function));
+        reachable.contains(function as Node)
+            || (!witness.program.is_entry(function)
+                && jumpers.any(|from| {
+                    reachable.contains(from as Node) || !witness.program.is_entry(from)
+                }))
     };
     let mut found: BTreeMap<String, Vec<_>> = BTreeMap::new();
     for function in (0..functions.len())

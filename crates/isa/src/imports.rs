@@ -23,6 +23,8 @@ pub enum Role {
     Probe,
     /// glibc's `_rtld_global_ro`, which holds the hardware capabilities among much else.
     LoaderState,
+    /// `getenv`.
+    Setting,
     SetJump,
     /// Installs a signal handler.
     Signal,
@@ -75,6 +77,7 @@ pub fn role(name: &str) -> Role {
         | "__cxa_throw_bad_array_new_length" => Role::Throws,
         "_Unwind_Resume" | "__cxa_end_cleanup" => Role::Resumes,
         "getauxval" | "__getauxval" => Role::Auxv,
+        "getenv" | "secure_getenv" | "__secure_getenv" => Role::Setting,
         "__tls_get_addr" => Role::ThreadLocal,
         "syscall" => Role::Syscall,
         "setjmp" | "_setjmp" | "sigsetjmp" | "__sigsetjmp" => Role::SetJump,

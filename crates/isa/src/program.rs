@@ -286,7 +286,10 @@ impl<'a> Program<'a> {
 
     fn find_ordinary(&mut self) {
         let mut ordinary = vec![false; self.code.functions.len()];
-        for index in self.externs_with(Role::Ordinary) {
+        for index in self
+            .externs_with(Role::Ordinary)
+            .chain(self.externs_with(Role::Setting))
+        {
             if let Extern::Import { name, .. } = self.image.externs[index]
                 && !name.trim_start_matches('_').starts_with("mem")
             {

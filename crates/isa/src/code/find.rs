@@ -116,12 +116,23 @@ impl Finder<'_> {
                 seeds = guessed;
                 self.trace(certain)?;
             } else if !guessed.is_empty() {
-                self.trace(std::mem::take(&mut seeds))?;
+                // A guess in the middle of Thumb code decodes as something else, so the likely ones go first.
+                let likely = |seed: &(Seed, u64)| {
+                    image.arch == Arch::Arm && trace::has_prologue(image, seed.1)
+                };
+                let (first, rest): (Vec<_>, Vec<_>) = seeds.drain(..).partition(likely);
+                if first.is_empty() {
+                    self.trace(rest)?;
+                } else {
+                    seeds = rest;
+                    self.trace(first)?;
+                }
             } else if completed < followed {
                 self.index();
                 seeds = self.complete_switches(completed..followed)?;
                 completed = followed;
             } else {
+                self.leave_out_literals()?;
                 self.index();
                 return Ok(());
             }
@@ -281,6 +292,7 @@ impl Finder<'_> {
                         match (Tracer {
                             image,
                             foreign: &foreign,
+                            data: &[],
                         })
                         .trace(start, seed == Seed::Certain)
                         {
@@ -297,6 +309,47 @@ impl Finder<'_> {
                 self.add(start, found);
             }
         }
+        Ok(())
+    }
+
+    /// A branch that is never taken may lead to the end of an Arm function, where its literals lie,
+    /// and be followed before their loads are. Such functions are traced again, now that all are known.
+    fn leave_out_literals(&mut self) -> Result<(), Error> {
+        let image = self.image;
+        if image.arch != Arch::Arm {
+            return Ok(());
+        }
+        coalesce(&mut self.data);
+        let mut scanner = Scanner::new(image, self.code.baseline);
+        for index in 0..self.code.functions.len() {
+            let Function { start, spans, scan } = &self.code.functions[index];
+            let overlaps = |span: &Range<u64>| {
+                let next = self
+                    .data
+                    .partition_point(|data| data.end <= image.plain(span.start));
+                self.data
+                    .get(next)
+                    .is_some_and(|data| data.start < image.plain(span.end))
+            };
+            if (!scan.suspect && scan.features.is_empty()) || !spans.iter().any(overlaps) {
+                continue;
+            }
+            let tracer = Tracer {
+                image,
+                foreign: &|address| address != *start && self.code.starts.contains_key(&address),
+                data: &self.data,
+            };
+            let trace = tracer.trace(*start, true);
+            if let Found::Function(function, _) = traced(image, &mut scanner, *start, trace) {
+                self.spend(&function.spans)?;
+                self.code.functions[index] = function;
+            }
+        }
+        let functions = self.code.functions.iter().zip(0..);
+        let spans = functions.flat_map(|(function, index)| {
+            function.spans.iter().map(move |span| (span.clone(), index))
+        });
+        self.code.spans = spans.collect();
         Ok(())
     }
 
@@ -381,6 +434,7 @@ fn framed(image: &Image<'_>, scanner: &mut Scanner<'_>, frame: Range<u64>) -> Fo
     let mut trace = Tracer {
         image,
         foreign: &|address| !frame.contains(&address),
+        data: &[],
     }
     .trace(start, true);
     if scan.indirect_jump {

@@ -32,6 +32,8 @@ pub struct Tracer<'a> {
     pub image: &'a Image<'a>,
     /// Whether an address belongs to another function.
     pub foreign: &'a (dyn Fn(u64) -> bool + Sync),
+    /// What is known to be data beforehand. Sorted and disjoint.
+    pub data: &'a [Range<u64>],
 }
 
 #[derive(Default)]
@@ -107,7 +109,8 @@ impl Tracer<'_> {
             if foreign && !after_call {
                 walk.continues.push(instruction.address);
             }
-            if overrun || foreign || covers(&walk.data, here) {
+            let data = covers(&walk.data, here) || containing(self.data, here).is_some();
+            if overrun || foreign || data {
                 return ControlFlow::Break(());
             }
             walk.implausible |= odd;
@@ -167,6 +170,20 @@ impl Tracer<'_> {
         name.or(self.image.name(address))
             .is_some_and(|name| imports::role(name).never_returns())
     }
+}
+
+/// Whether one of the first instructions at `address` saves the return address.
+pub fn has_prologue(image: &Image<'_>, address: u64) -> bool {
+    let mut found = false;
+    lift::each(
+        image,
+        address..address.saturating_add(4),
+        |instruction, _| {
+            found |= instruction.hint == Hint::Prologue;
+            ControlFlow::Continue(())
+        },
+    );
+    found
 }
 
 /// How far `gap` holds whole blocks of code: up to data, nonsense, or the prologue of another function.

@@ -11,6 +11,13 @@ use crate::program::Callee;
 /// How many calls deep a pointer to a variable is followed.
 const DEEPEST_ADDRESS: u8 = 4;
 
+/// An answer that may or may not stand for the CPU.
+const OPAQUE: Taint = Taint {
+    trust: Trust::Opaque,
+    hops: 12,
+    ..Taint::ANY
+};
+
 impl Machine<'_> {
     /// Sets the state at the function's entry.
     pub fn enter(&mut self) {
@@ -263,6 +270,8 @@ impl Machine<'_> {
             (Role::Syscall, Value::Const(number)) if imports::is_probe_syscall(arch, number) => {
                 self.answer(1)
             }
+            // A library may leave the choice of its kernels to the user's environment.
+            (Role::Setting, _) if self.lenient => Value::Cpu(OPAQUE),
             (Role::Copy, destination) => {
                 let size = if let Value::Const(size) = arguments[2] {
                     size
@@ -285,13 +294,8 @@ impl Machine<'_> {
                 let foreign = self.program.image.externs[index].is_foreign();
                 let asked = self.state.fresh >> self.convention.arguments[0] & 1 == 0
                     || arguments[0] != Value::Unknown;
-                let opaque = Taint {
-                    trust: Trust::Opaque,
-                    hops: 12,
-                    ..Taint::ANY
-                };
                 if foreign && asked {
-                    Value::Cpu(opaque)
+                    Value::Cpu(OPAQUE)
                 } else {
                     Value::Unknown
                 }

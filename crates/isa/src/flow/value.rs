@@ -54,7 +54,7 @@ pub enum Trust {
     Traced,
     /// It was read at an offset at which some structure holds a traced value.
     Field,
-    /// Another library gave it, when asked without arguments or with a constant.
+    /// Another library gave it, when asked without arguments or with a constant; or `getenv` did.
     Opaque,
 }
 

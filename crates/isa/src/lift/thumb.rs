@@ -14,7 +14,7 @@ pub fn lift(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow
     let mut address = span.start;
     // `ITSTATE`: the next instruction's condition, and then the mask of those after it.
     let mut predicated = 0_u8;
-    // The last `adr`: its register and address, for GCC's jump tables.
+    // The last `adr`, of either width: its register and address, for GCC's jump tables.
     let mut table = None;
     let mut highest = None;
     while address < span.end {
@@ -58,6 +58,9 @@ pub fn lift(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow
                 low(first.into(), 8),
                 (lifter.pc & !3) + u64::from(first & 0xff) * 4,
             ));
+        } else if first & 0xfbff == 0xf20f && second >> 15 == 0 {
+            let offset = first << 1 & 0x800 | second >> 4 & 0x700 | second & 0xff;
+            table = Some((reg(second.into(), 8), (lifter.pc & !3) + u64::from(offset)));
         }
         let mut instruction = lifter.instruction;
         if let (Flow::Jump(Target::Indirect(through)), Some((register, start))) =

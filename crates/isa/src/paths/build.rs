@@ -34,6 +34,7 @@ impl Graph {
             .startup
             .iter()
             .filter(|root| root.0 == Startup::Resolver);
+        let decides = guards.decides();
         let mut builder = Builder {
             program,
             guards,
@@ -45,7 +46,8 @@ impl Graph {
             versions: FxHashSet::default(),
             checks: Vec::new(),
             graph: Self {
-                decides: guards.decides(),
+                decides,
+                doubts_choices: earlier.is_some() && !decides,
                 functions,
                 first_piece: functions + image.externs.len(),
                 pieces: pieces.clone(),

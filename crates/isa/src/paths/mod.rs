@@ -69,6 +69,8 @@ pub enum Place {
 pub struct Graph {
     /// Whether the file decides anything by the CPU.
     pub decides: bool,
+    /// Weaker evidence went into it, and there is no other: so no address is surely picked by the CPU.
+    doubts_choices: bool,
     functions: usize,
     /// The first node of the data, which follows the functions and externs.
     first_piece: usize,
@@ -106,7 +108,7 @@ impl Graph {
 
     /// Whether [`Reach::Possible`] differs from [`Reach::Indirect`].
     pub fn has_opaque_guards(&self) -> bool {
-        self.guards.values().any(|guard| guard.opaque)
+        self.doubts_choices || self.guards.values().any(|guard| guard.opaque)
     }
 
     pub fn refusal(&self, node: Node) -> FeatureSet {

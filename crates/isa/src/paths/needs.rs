@@ -12,13 +12,15 @@ pub enum Reach {
     Direct,
     /// Pointers too.
     Indirect,
-    /// Also past the branches on other libraries' answers.
+    /// Also past what other libraries' answers and the environment decide.
     Possible,
 }
 
 #[derive(Clone)]
 pub struct Needs {
     reach: Reach,
+    /// Whether an address that a check picks counts too.
+    chosen: bool,
     /// For each node, an index of `distinct`. That is small enough to stay in the cache.
     sets: Vec<u32>,
     distinct: Vec<FeatureSet>,
@@ -34,6 +36,7 @@ impl Needs {
     ) -> Self {
         let mut needs = Self {
             reach,
+            chosen: reach == Reach::Possible && graph.doubts_choices,
             sets: vec![0; graph.len()],
             distinct: vec![FeatureSet::EMPTY],
         };
@@ -87,7 +90,7 @@ impl Needs {
         match kind {
             Kind::Call | Kind::Arm => true,
             Kind::Pointer => self.reach != Reach::Direct,
-            Kind::Chosen => false,
+            Kind::Chosen => self.chosen,
         }
     }
 
@@ -139,7 +142,7 @@ impl Needs {
     ) -> impl Iterator<Item = (Node, Node, FeatureSet)> + 'a {
         graph.checks.iter().filter_map(move |&(from, edge)| {
             let stopped = match edge.kind() {
-                Kind::Chosen => self.of(edge.node()),
+                Kind::Chosen if !self.chosen => self.of(edge.node()),
                 Kind::Arm => self.of(edge.node()) - self.through_guard(graph, from, edge.node()),
                 _ => return None,
             };

@@ -14,6 +14,8 @@ use crate::ir::{
 };
 
 const SP: Reg = 31;
+/// The unallocated encoding that Go's assembler writes for `UNDEF`.
+const GO_TRAP: u32 = 0xbea7_1700;
 
 /// `x8` carries the address of a result that does not fit the registers.
 pub const CONVENTION: Convention = Convention {
@@ -38,6 +40,9 @@ pub fn lift(bytes: &[u8], span: Range<u64>, sink: &mut impl Sink) -> ControlFlow
         }
         let mut instruction = Instruction::new(address, 4, class);
         match bits(word, 25, 4) {
+            _ if word == GO_TRAP => {
+                (instruction.class, instruction.flow) = (Class::Baseline, Flow::Trap)
+            }
             0b1000 | 0b1001 => immediate(word, address, sink),
             0b1010 | 0b1011 => branch(word, &mut instruction, sink),
             0b0101 | 0b1101 => register(word, sink),
