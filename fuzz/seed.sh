@@ -30,6 +30,12 @@ riscv64-linux-gnu rv64gc_zbb
 END
 gcc -O2 -s -shared -fPIC -Wl,-z,noseparate-code a.c -o "$corpus/elf/versioned.so"
 cp "$corpus"/elf/*.{so,o} "$corpus/isa"
+for triple in {aarch64,x86_64,riscv64}-linux-gnu arm-linux-gnueabihf; do
+    for idiom in abort_at_load capability_field capability_output ifunc sigill_jump switch_case table_searched; do
+        "$triple-gcc" -O2 -s -shared -fPIC -nostartfiles -Wl,-z,noseparate-code,-z,norelro \
+            "$fuzz/../crates/isa/tests/idioms/fixtures/$idiom.c" -o "$corpus/isa/$triple-$idiom.so"
+    done
+done
 
 cat >k.hip <<'END'
 struct dim3 { unsigned x, y, z; };
