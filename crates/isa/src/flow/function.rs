@@ -317,6 +317,10 @@ impl Evaluation<'_> {
         }
         for (value, how) in lost {
             self.machine.refer_unless_spent(value, how);
+            // A copy of it that stays in another register is no argument.
+            if how == Reference::Chosen {
+                self.machine.account(value);
+            }
         }
     }
 }
