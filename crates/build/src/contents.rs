@@ -80,9 +80,10 @@ impl<'a> Contents<'a> {
             doctor,
             waivers: manifest.waivers.clone(),
             policy: manifest.policy.clone(),
+            expect_sysroot: session.system_package,
             objcopy: toolchain
                 .tool("objcopy")
-                .filter(|_| !manifest.debug_info)
+                .filter(|_| !manifest.debug_info && !session.system_package)
                 .map(|path| vec![path.into()]),
             scratch: Some(session.folder.join(SCRATCH)),
             ..Spec::default()

@@ -32,6 +32,6 @@ pub use jobs::cmake::serve as serve_cmake;
 pub use kit::Skipped;
 pub use manifest::Manifest;
 pub use package::{Bundle, Render};
-pub use plan::{Cell, Plan, Selection, Shard, plan};
+pub use plan::{Cell, Floor, Plan, Selection, Shard, plan};
 pub use run::{Options, Outcome, Test, build};
 pub use shard::merge;

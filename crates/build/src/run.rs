@@ -33,6 +33,9 @@ pub struct Options {
     pub out: Option<PathBuf>,
     /// Write the unpacked bundle here instead; with several targets, in a folder for each.
     pub install: Option<PathBuf>,
+    /// The tree is for a distribution's packager: it takes no library from the sysroot, gets no
+    /// debug flags of ours, and is neither stripped nor signed.
+    pub system_package: bool,
     /// The folder for intermediate files. Default: `.plugsmith` beside the manifest.
     pub build_folder: Option<PathBuf>,
     /// The most jobs to run at once. Default: the number of processors.
@@ -98,7 +101,7 @@ pub fn build(
     let mut setup = options.setup.clone();
     manifest.extend_setup(&mut setup)?;
     let key_file = match (&options.sign_key, &manifest.sign_key) {
-        _ if options.unsigned || options.shard.is_some() => None,
+        _ if options.unsigned || options.system_package || options.shard.is_some() => None,
         (Some(path), _) => Some(path.clone()),
         (None, path) => path.as_ref().map(|path| manifest.path(path)).transpose()?,
     };
@@ -185,6 +188,7 @@ impl Build<'_> {
             slots: Slots::new(jobs, &folder)?,
             stamps: Stamps::new(&folder),
             launcher: self.launcher()?,
+            system_package: options.system_package,
             cmake_worker: &options.cmake_worker,
             events: self.events,
             log: Log::default(),
@@ -262,6 +266,16 @@ impl Build<'_> {
                     folder,
                 )?);
             }
+        }
+        let lacks_sysroot = |kit: &&Kit| kit.toolchain.device_sysroot().is_none();
+        if self.options.system_package
+            && let Some(kit) = kits.iter().find(lacks_sysroot)
+        {
+            return Err(Error::Input(format!(
+                "a system package needs the system's sysroot, and the toolchain `{}` has none\n  \
+                 help: use an SDK, or `--toolchain env` with --sysroot in CC",
+                kit.toolchain.name()
+            )));
         }
         plan.drop_idle_steps();
         if kits.is_empty() && self.options.shard.is_none() {

@@ -1,6 +1,6 @@
 //! Manifests, plans and their errors. Nothing here touches the disk.
 
-use plugsmith_build::{Manifest, Plan, Selection, plan};
+use plugsmith_build::{Floor, Manifest, Plan, Selection, plan};
 
 const FILES: &[&str] = &[
     "src/a.c",
@@ -215,6 +215,7 @@ fn wrong_names_on_the_command_line_get_a_suggestion() {
                 plugins,
                 variants,
                 backends,
+                ..Selection::default()
             },
         )
         .unwrap_err()
@@ -249,4 +250,51 @@ fn shards_hold_every_cell_once_and_only_their_own_steps() {
         seen.sort();
         assert_eq!(seen, all);
     }
+}
+
+#[test]
+fn a_machine_takes_the_place_of_the_floor() {
+    let cells = |target: &str, flags: &str, variants: &[&str]| {
+        let selection = Selection {
+            targets: names(&[target]),
+            variants: names(variants),
+            floor: Some(Floor::Flags(flags.to_owned())),
+            ..Selection::default()
+        };
+        let cells = planned(SMALL, &selection).unwrap().cells.into_iter();
+        let cells = cells.map(|cell| format!("{}: {}", cell.variant, cell.cpu_flags.join(" ")));
+        cells.collect::<Vec<_>>()
+    };
+    let (arm, a53) = (
+        "aarch64-oe-linux",
+        " -mcpu=cortex-a53+crc+crypto -mabi=lp64",
+    );
+    let floor = "armv8-a: -mcpu=cortex-a53+crc+crypto";
+    assert_eq!(cells(arm, a53, &["floor"]), [floor]);
+    let both = [
+        floor,
+        "armv8.2-a+dotprod: -march=armv8.2-a+aes+sha2+dotprod",
+    ];
+    assert_eq!(cells(arm, a53, &[]), both);
+    assert_eq!(cells(arm, a53, &["armv8.2-a+dotprod"]), both);
+    assert_eq!(
+        cells(arm, "-mcpu=cortex-a76", &["armv8-a"]),
+        ["armv8.2-a+dotprod: -mcpu=cortex-a76"]
+    );
+    assert_eq!(
+        cells(
+            "x86_64-oe-linux",
+            "-m64 -march=core2 -mtune=core2 -msse3",
+            &[]
+        ),
+        [
+            "x86-64: -march=core2 -mtune=core2 -msse3",
+            "x86-64-v3: -march=x86-64-v3"
+        ]
+    );
+    // The manifest has nothing for this architecture.
+    assert_eq!(
+        cells("riscv64-oe-linux", "", &[]),
+        ["rv64gc: -march=rv64gc"]
+    );
 }

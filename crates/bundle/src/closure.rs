@@ -17,6 +17,8 @@ use crate::{Error, Plugin, Spec};
 /// A plugin, first, and everything that it loads, breadth first.
 pub(crate) struct Closure {
     pub nodes: Vec<Node>,
+    /// The libraries that the policy would bundle, and that are left in the sysroot.
+    pub left: Vec<String>,
     variant_folder: String,
 }
 
@@ -92,6 +94,7 @@ struct Walk<'a> {
     named: BTreeMap<String, Found>,
     /// What the loader's search has found.
     resolved: BTreeMap<String, PathBuf>,
+    left: Vec<String>,
     nodes: Vec<Node>,
 }
 
@@ -131,6 +134,7 @@ impl Closure {
             resolver,
             named,
             resolved: BTreeMap::new(),
+            left: Vec::new(),
             nodes: Vec::new(),
         };
         walk.add(&plugin.file(), Arrival::Linked)?;
@@ -144,6 +148,7 @@ impl Closure {
         walk.link_openers()?;
         let mut closure = Self {
             nodes: walk.nodes,
+            left: walk.left,
             variant_folder: format!("plugins/{}", plugin.variant),
         };
         closure.localise();
@@ -346,7 +351,7 @@ impl Walk<'_> {
         Ok(self.nodes.len() - 1)
     }
 
-    fn search(&self, name: &str) -> Result<Option<Found>, Error> {
+    fn search(&mut self, name: &str) -> Result<Option<Found>, Error> {
         let bundled = is_name(name) && self.resolver.treatment(name) == Treatment::Bundle;
         let Some(source) = self.resolved.get(name).filter(|_| bundled) else {
             return Ok(None);
@@ -359,6 +364,14 @@ impl Walk<'_> {
                 .any(|folder| real(&folder.join(name)) == source)
         };
         let compiled = holds(&self.plugin.build_folders);
+        let mut sysroot = self.spec.device.sysroot.iter();
+        if self.spec.expect_sysroot
+            && !compiled
+            && sysroot.any(|sysroot| source.starts_with(real(sysroot)))
+        {
+            self.left.push(name.to_owned());
+            return Ok(None);
+        }
         let shared = holds(&self.plugin.search) || holds(&self.spec.search);
         // What a prebuilt variant brings with it may well differ from what the next one does.
         let is_brought = real(&self.plugin.path)

@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use plugsmith_audit::{LibraryOverride, Treatment};
 use plugsmith_cpu::Cpu;
 use plugsmith_input::Bytes;
 use rayon::prelude::*;
@@ -47,6 +48,14 @@ pub(crate) fn gather(
         part.index.manifest.plugins.push(entry);
         part.index.beside.extend(closure.beside());
     }
+    // As policy, so that `verify` and `check` expect them too.
+    let left: BTreeSet<_> = closures.iter().flat_map(|closure| &closure.left).collect();
+    let expected = left.into_iter().map(|soname| LibraryOverride {
+        soname: soname.clone(),
+        action: Treatment::Expect,
+        reason: "the distribution provides it".to_owned(),
+    });
+    part.index.manifest.policy.extend(expected);
     let placed = place(&closures)?;
     add_binaries(spec, &mut part, &placed, work)?;
     add_libraries(spec, &mut part, &placed)?;

@@ -48,6 +48,8 @@ pub struct Spec<'a> {
     pub waivers: Vec<Waiver>,
     /// Changes to the library policy.
     pub policy: Vec<LibraryOverride>,
+    /// Every library of the device's sysroot is expected of the device, whatever the policy says.
+    pub expect_sysroot: bool,
     /// The target's `objcopy` and its first arguments. Without it debug information stays in.
     pub objcopy: Option<Vec<OsString>>,
     /// Asked only if a run path must be changed. Without it `patchelf` is taken from `PATH`.

@@ -18,6 +18,8 @@ pub struct Cpu {
     pub(crate) is_core: bool,
     /// The words that followed `+`.
     pub(crate) extensions: Vec<String>,
+    /// The flags to compile with, if they are not to be worked out from the rest.
+    pub(crate) stated: Vec<String>,
 }
 
 impl Cpu {
@@ -32,6 +34,25 @@ impl Cpu {
     /// state none. As in the compilers, `-march` wins over `-mcpu`, and the last of each counts.
     pub fn from_cflags(arch: Arch, cflags: &str) -> Result<Self, Error> {
         flags::read(arch, cflags)
+    }
+
+    /// As [`Cpu::from_cflags`], and its [`compiler_flags`](Self::compiler_flags) are the very words
+    /// that chose it, so that the tuning is kept.
+    pub fn tuned(arch: Arch, cflags: &str) -> Result<Self, Error> {
+        let words = shlex::split(cflags).unwrap_or_default().into_iter();
+        Ok(Self {
+            stated: words.filter(|word| flags::chooses_cpu(word)).collect(),
+            ..flags::read(arch, cflags)?
+        })
+    }
+
+    /// This CPU if it has all the features of `floor`, and else the lowest level with those of both.
+    pub fn raised_to(&self, floor: &Self) -> Result<Self, Error> {
+        if floor.features.is_subset(self.features) {
+            return Ok(self.clone());
+        }
+        let level = floor::lowest_level(self.arch, self.features | floor.features);
+        Self::parse(&level, Some(self.arch))
     }
 
     /// The CPU of a device whose kernel reports `reported`. It is also taken to have those
@@ -55,6 +76,7 @@ impl Cpu {
             base: name.into(),
             is_core,
             extensions: Vec::new(),
+            stated: Vec::new(),
         }
     }
 
@@ -84,7 +106,10 @@ impl Cpu {
 
     /// The `-march`, `-mcpu`, `-mfpu` and `-m<feature>` words that make GCC or Clang compile for it.
     pub fn compiler_flags(&self) -> Vec<String> {
-        flags::write(self)
+        match self.stated.is_empty() {
+            true => flags::write(self),
+            false => self.stated.clone(),
+        }
     }
 }
 

@@ -22,12 +22,13 @@ const FPUS: [&str; 13] = [
 /// Drops the words that choose a CPU, so that a variant's own can take their place. Those that
 /// choose an ABI, such as `-mfloat-abi=hard`, `-mthumb` and `-m64`, stay.
 pub fn strip_tune_flags<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> Vec<String> {
-    let chooses_cpu = |word: &str| {
-        let options = ["-march=", "-mcpu=", "-mtune=", "-mfpu="];
-        options.iter().any(|option| word.starts_with(option)) || x86_extension(word).is_some()
-    };
     let words = words.into_iter().map(|word| word.as_ref().to_owned());
     words.filter(|word| !chooses_cpu(word)).collect()
+}
+
+pub(crate) fn chooses_cpu(word: &str) -> bool {
+    let options = ["-march=", "-mcpu=", "-mtune=", "-mfpu="];
+    options.iter().any(|option| word.starts_with(option)) || x86_extension(word).is_some()
 }
 
 /// `-mavx2` as `avx2`, and `-mno-avx2` as `noavx2`.

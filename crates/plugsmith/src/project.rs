@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use plugsmith_build::{Manifest, Options, Selection};
+use plugsmith_build::{Floor, Manifest, Options, Selection};
 
 use crate::progress::Progress;
 use crate::{Consent, render};
@@ -62,6 +62,15 @@ pub struct Matrix {
     /// Only this backend, even if it is optional and must be set up first
     #[arg(long, value_name = "B", value_delimiter = ',')]
     pub backend: Vec<String>,
+    /// No backend but those that --backend names
+    #[arg(long)]
+    pub no_default_backends: bool,
+    /// Build for this CPU instead of the manifest's floor; `--variant floor` builds nothing higher
+    #[arg(long, value_name = "CPU", conflicts_with = "floor_cflags")]
+    pub floor: Option<String>,
+    /// That CPU as compiler flags state it, such as Yocto's TUNE_CCARGS
+    #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+    pub floor_cflags: Option<String>,
     /// A toolchain's name, an OE SDK's environment-setup-* file, or `env`
     #[arg(long, value_name = "X")]
     pub toolchain: Option<String>,
@@ -74,6 +83,9 @@ impl Matrix {
             plugins: self.plugin.clone(),
             variants: self.variant.clone(),
             backends: self.backend.clone(),
+            no_default_backends: self.no_default_backends,
+            floor: (self.floor.clone().map(Floor::Named))
+                .or(self.floor_cflags.clone().map(Floor::Flags)),
         }
     }
 }

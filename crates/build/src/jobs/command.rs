@@ -191,6 +191,7 @@ fn environment(
         .flags
         .users()
         .iter()
+        .chain(&job.kit.cc)
         .any(|flag| flag.starts_with("-O"))
     {
         cflags.push("-O2".to_owned());

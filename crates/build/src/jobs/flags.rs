@@ -107,8 +107,8 @@ impl Job<'_> {
         let flags = Flags {
             base: [
                 self.variant.flags.clone(),
-                vec!["-fPIC".into(), "-g1".into()],
-                self.prefix_maps(),
+                vec!["-fPIC".into()],
+                self.debug_flags(),
             ]
             .concat(),
             include,
@@ -170,6 +170,14 @@ impl Job<'_> {
         !["/usr/include", "/usr/lib"]
             .iter()
             .any(|system| word(Path::new(system)).starts_with(&word(folder)))
+    }
+
+    /// A distribution has its own, and its packager looks for sources where those say.
+    fn debug_flags(&self) -> Vec<String> {
+        match self.session.system_package {
+            true => Vec::new(),
+            false => [vec!["-g1".into()], self.prefix_maps()].concat(),
+        }
     }
 
     fn prefix_maps(&self) -> Vec<String> {

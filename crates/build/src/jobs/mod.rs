@@ -71,6 +71,8 @@ pub struct Session<'a> {
     pub stamps: Stamps,
     /// The words to put before each compiler.
     pub launcher: Vec<String>,
+    /// See [`Options::system_package`](crate::Options::system_package).
+    pub system_package: bool,
     /// The words that start [`cmake::serve`] in another process, given a file.
     pub cmake_worker: &'a [std::ffi::OsString],
     pub events: &'a (dyn Fn(Event<'_>) + Sync),

@@ -145,8 +145,8 @@ impl Compiler {
         build
             .cpp(is_cxx)
             .compiler(&words[0])
-            .flags(&words[1..])
             .flag("-O2")
+            .flags(&words[1..])
             .flags(&flags.base);
         build
             .includes(&flags.include)

@@ -62,6 +62,8 @@ pub struct Manifest {
 pub struct TargetSettings {
     /// The triple as written, which names the bundle.
     pub name: String,
+    /// For a triple that the manifest lacks, the usual one that its conditions would name.
+    pub(crate) alias: Option<String>,
     /// What the triple means.
     pub target: Target,
     /// The variants, the floor first. Never empty.
@@ -214,11 +216,18 @@ impl TargetSettings {
     pub(crate) fn matches(&self, pattern: &str) -> bool {
         pattern == self.target.arch().name()
             || self.name.split('-').next() == Some(pattern)
-            || glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(&self.name))
+            || fits(pattern, &self.name)
     }
 
     /// Whether a `targets` list lets this target through. An empty one lets all.
     pub(crate) fn is_among(&self, patterns: &[Text]) -> bool {
-        patterns.is_empty() || patterns.iter().any(|pattern| self.matches(&pattern.value))
+        let names = |pattern: &str| {
+            self.matches(pattern) || self.alias.iter().any(|alias| fits(pattern, alias))
+        };
+        patterns.is_empty() || patterns.iter().any(|pattern| names(&pattern.value))
     }
+}
+
+fn fits(pattern: &str, triple: &str) -> bool {
+    glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(triple))
 }

@@ -151,6 +151,7 @@ fn target(value: &Value<'_>) -> Read<TargetSettings> {
     let provided = table.texts("provided")?.into_iter();
     Ok(TargetSettings {
         name: name.value.clone(),
+        alias: None,
         target,
         variants,
         toolchain: table.optional("toolchain", Value::text)?,

@@ -2,6 +2,7 @@
 //! its only view of the disk is the function that matches patterns.
 
 mod expand;
+mod floor;
 mod select;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::path::Path;
 use plugsmith_toolchains::{Catalog, variant_flags};
 use serde::Serialize;
 
+pub use floor::Floor;
 pub use select::{Selection, Shard};
 
 use crate::jobs::sources;

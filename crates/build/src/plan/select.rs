@@ -6,7 +6,7 @@ use std::str::FromStr;
 use plugsmith_toolchains::Target;
 use serde::{Deserialize, Serialize};
 
-use super::Cell;
+use super::{Cell, Floor};
 use crate::manifest::{Backend, Plugin, TargetSettings, Variant, suggest};
 use crate::{Error, Manifest};
 
@@ -21,6 +21,11 @@ pub struct Selection {
     pub variants: Vec<String>,
     /// Backends. Plugins that have no backend are built whatever this says.
     pub backends: Vec<String>,
+    /// An empty list of backends means none.
+    pub no_default_backends: bool,
+    /// The machine to build for, in the place of the manifest's floor. It is built whatever
+    /// `variants` says, and is called [`Floor::NAME`] there.
+    pub floor: Option<Floor>,
 }
 
 fn unknown<S: AsRef<str>>(what: &str, name: &str, known: impl IntoIterator<Item = S>) -> Error {
@@ -32,8 +37,12 @@ fn admits(list: &[String], name: &str) -> bool {
 }
 
 /// A target that the manifest lacks, such as an SDK's, takes the variants of the first that it has
-/// for the same architecture.
-fn undeclared(name: &str, declared: &[TargetSettings]) -> Result<TargetSettings, Error> {
+/// for the same architecture. With a floor of its own it can do without.
+fn undeclared(
+    name: &str,
+    declared: &[TargetSettings],
+    has_floor: bool,
+) -> Result<TargetSettings, Error> {
     let names = || declared.iter().map(|target| &target.name);
     let is_triple = |_: &Target| {
         name.chars()
@@ -46,21 +55,22 @@ fn undeclared(name: &str, declared: &[TargetSettings]) -> Result<TargetSettings,
     let arch = target.arch();
     let model = declared
         .iter()
-        .find(|declared| declared.target.arch() == arch)
-        .ok_or_else(|| {
-            let help = suggest("", names());
-            Error::Input(format!(
-                "the manifest has no `[target.{name}]`, nor another for {arch}: {help}"
-            ))
-        })?;
+        .find(|declared| declared.target.arch() == arch);
+    if model.is_none() && !has_floor {
+        let help = suggest("", names());
+        return Err(Error::Input(format!(
+            "the manifest has no `[target.{name}]`, nor another for {arch}: {help}"
+        )));
+    }
     Ok(TargetSettings {
         name: name.to_owned(),
+        alias: Some(target.rust_triple()),
         target,
-        variants: model.variants.clone(),
+        variants: model.map_or_else(Vec::new, |model| model.variants.clone()),
         toolchain: None,
         glibc: None,
         page_size: None,
-        provided: model.provided.clone(),
+        provided: model.map_or_else(Vec::new, |model| model.provided.clone()),
     })
 }
 
@@ -74,7 +84,7 @@ impl Selection {
         let mut targets: Vec<_> = declared.iter().filter(wanted).cloned().collect();
         for name in &self.targets {
             if !targets.iter().any(|target| target.matches(name)) {
-                targets.push(undeclared(name, declared)?);
+                targets.push(undeclared(name, declared, self.floor.is_some())?);
             }
         }
         let variants = targets
@@ -84,6 +94,7 @@ impl Selection {
         if let Some(name) = self
             .variants
             .iter()
+            .filter(|name| self.floor.is_none() || *name != Floor::NAME)
             .find(|name| variants.clone().all(|known| known != *name))
         {
             let has_it = |target: &&TargetSettings| {
@@ -96,6 +107,11 @@ impl Selection {
                 )),
                 None => unknown("variant", name, variants),
             });
+        }
+        if let Some(floor) = &self.floor {
+            for target in &mut targets {
+                target.variants = floor.variants(target, |name| admits(&self.variants, name))?;
+            }
         }
         let backends = manifest.backends.iter().map(|backend| &backend.name.value);
         if let Some(name) = self
@@ -118,12 +134,17 @@ impl Selection {
     }
 
     pub(super) fn wants(&self, plugin: &Plugin, backend: Option<&Backend>, name: &str) -> bool {
+        let is_wanted = |backend: &Backend| match self.no_default_backends {
+            true => self.backends.contains(&backend.name.value),
+            false => admits(&self.backends, &backend.name.value),
+        };
         (admits(&self.plugins, &plugin.name.value) || admits(&self.plugins, name))
-            && backend.is_none_or(|backend| admits(&self.backends, &backend.name.value))
+            && backend.is_none_or(is_wanted)
     }
 
     pub(crate) fn wants_variant(&self, variant: &Variant) -> bool {
-        admits(&self.variants, &variant.name)
+        // A floor has left only those that are wanted.
+        self.floor.is_some() || admits(&self.variants, &variant.name)
     }
 
     /// Whether this library, or its backend, was asked for by name.
@@ -153,9 +174,13 @@ impl Selection {
             }
         }
         if cells.is_empty() {
-            return Err(Error::Input(
-                "nothing to build: no plugin is for the selected targets".to_owned(),
-            ));
+            let but = match self.no_default_backends {
+                true => " and needs no backend; name one with --backend",
+                false => "",
+            };
+            return Err(Error::Input(format!(
+                "nothing to build: no plugin is for the selected targets{but}"
+            )));
         }
         Ok(())
     }

@@ -22,6 +22,9 @@ pub struct Args {
     /// Write the unpacked bundle here instead; with several targets, in a folder for each
     #[arg(long, value_name = "DIR", conflicts_with_all = ["out", "shard"])]
     install: Option<PathBuf>,
+    /// Install for a distribution's packager: bundle nothing from the sysroot; do not strip or sign
+    #[arg(long, requires = "install")]
+    system_package: bool,
     /// Build only shard I of N, for `plugsmith merge`
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
@@ -47,6 +50,7 @@ pub fn run(args: Args) -> Result<Outcome> {
     let options = Options {
         out: args.out,
         install: args.install,
+        system_package: args.system_package,
         shard: args.shard,
         sign_key: args.sign_key,
         ..args.build.options()?

@@ -164,6 +164,7 @@ pub fn run(args: Args) -> Result<Outcome> {
             .transpose()?
             .unwrap_or_default(),
         policy: args.policy.clone(),
+        expect_sysroot: false,
         objcopy: objcopy.map(|objcopy| vec![objcopy.into()]),
         patchelf: Some(&patchelf),
         origin: Some(&origin),
