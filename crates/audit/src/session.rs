@@ -52,10 +52,10 @@ impl<'a> Session<'a> {
                 .ok_or_else(|| unusable("it is not a folder".into()))
         });
         if let Some(spec) = &options.device.cpu {
+            // x86-64 is reached through `None`; asked directly, it would ignore any -mcpu.
             let arches = [
                 None,
                 Some(plugsmith_cpu::Arch::Arm),
-                Some(plugsmith_cpu::Arch::X86_64),
                 Some(plugsmith_cpu::Arch::Riscv64),
             ];
             if arches.iter().all(|&arch| spec.resolve(arch, None).is_err()) {

@@ -26,6 +26,9 @@ pub struct Args {
     /// Warnings and skipped checks fail too
     #[arg(long)]
     strict: bool,
+    /// Inputs that hold no binary pass
+    #[arg(long)]
+    allow_empty: bool,
     /// Show each file's libraries, and why the loader takes them
     #[arg(long)]
     tree: bool,
@@ -82,10 +85,14 @@ pub fn run(args: Args) -> Result<Outcome> {
     let options = args.options()?;
     let mut report = match plugsmith_audit::check(&args.paths, &options) {
         Ok(report) => report,
+        Err(Error::NothingToCheck(ignored)) if args.allow_empty => Report {
+            ignored,
+            ..Report::default()
+        },
         Err(error) => {
             // What was found in the sound files is not lost.
             if let Error::Damaged(report) = &error
-                && !report.files.is_empty()
+                && (args.allow_empty || !report.files.is_empty())
             {
                 args.print(report)?;
             }
