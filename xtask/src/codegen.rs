@@ -1,7 +1,8 @@
 //! `cargo xtask codegen`: the sources that are generated, and committed so that installing
-//! plugsmith needs no libclang.
+//! plugsmith needs no libclang and the Yocto layer no Cargo.
 
 mod abi;
+mod crates;
 mod selector;
 mod workflow;
 
@@ -47,7 +48,7 @@ pub fn run(args: Args) -> Result<()> {
 
 fn files() -> Result<Vec<Generated>> {
     let mut files = Vec::new();
-    for generate in [abi::files, selector::files, workflow::files] {
+    for generate in [abi::files, crates::files, selector::files, workflow::files] {
         files.extend(generate()?);
     }
     Ok(files)

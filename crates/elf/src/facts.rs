@@ -39,6 +39,8 @@ pub struct Facts {
     pub version_definitions: Vec<String>,
     /// The dynamic symbols.
     pub symbols: Symbols,
+    /// Whether they come with `DT_GNU_HASH`.
+    pub gnu_hash: bool,
     /// The GNU build ID.
     pub build_id: Option<Vec<u8>>,
     /// Whether it has the note that Android's start files add.

@@ -164,6 +164,7 @@ fn symbols<H: Header>(facts: &mut Facts, dynamic: &Dynamic, uses: &[Use]) -> Res
     let Some(address) = dynamic.value(elf::DT_SYMTAB) else {
         return Ok(());
     };
+    facts.gnu_hash = dynamic.value(elf::DT_GNU_HASH).is_some();
     // Nothing states the table's length. What a hash table or a relocation reaches is all that counts.
     let memory = |tag| dynamic.memory(dynamic.value(tag)?);
     let gnu = memory(elf::DT_GNU_HASH).and_then(|data| {

@@ -151,6 +151,7 @@ fn blank<H: Header>(header: &H, endian: Endianness) -> Facts {
         version_needs: Vec::new(),
         version_definitions: Vec::new(),
         symbols: Symbols::default(),
+        gnu_hash: false,
         build_id: None,
         android: false,
         dlopen: Vec::new(),

@@ -12,6 +12,7 @@ mod init;
 mod man;
 mod merge;
 mod plan;
+mod recipe;
 mod release;
 mod schema;
 mod test;
@@ -48,6 +49,8 @@ pub enum Cli {
     Test(test::Args),
     /// Say what a finding means and how to fix it
     Explain(explain::Args),
+    /// Write a Yocto recipe for a bundle
+    Recipe(recipe::Args),
     /// List the toolchains and what each lacks
     Toolchains(toolchains::Args),
     /// Write a release pipeline for GitHub Actions or GitLab
@@ -76,6 +79,7 @@ impl Cli {
             Self::Diff(args) => diff::run(args),
             Self::Test(args) => test::run(args),
             Self::Explain(args) => explain::run(args),
+            Self::Recipe(args) => recipe::run(args),
             Self::Toolchains(args) => toolchains::run(args),
             Self::Ci(args) => ci::run(args),
             Self::Release(args) => release::run(args),

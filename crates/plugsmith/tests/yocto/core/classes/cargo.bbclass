@@ -1,0 +1,2 @@
+# Compiling plugsmith once more would take minutes.
+do_compile[noexec] = "1"
