@@ -134,6 +134,25 @@ fn no_text_of_a_bundle_becomes_code() {
 }
 
 #[test]
+fn a_bundle_for_32_bit_arm_is_for_one_calling_convention() {
+    let build = Build::new();
+    build.write("one.c", ONE);
+    build.sh("arm-linux-gnueabihf-gcc -shared -o libacme.so one.c");
+    let bundle = "bundle libacme.so --name acme --version 1.0 --cpu armv7-a --out dist";
+    build.plugsmith(bundle.split(' ')).exits(0);
+    let archive = "dist/acme-1.0-armv7-unknown-linux-gnueabihf.tar.zst";
+    build.plugsmith(["recipe", archive, "--out", "."]).exits(0);
+    for (features, status) in [("neon callconvention-hard", 0), ("neon", 3)] {
+        let machine = format!("HOST_SYS = 'arm-oe-linux-gnueabi'\nTUNE_FEATURES = '{features}'");
+        build.configure("wrynose", &machine);
+        build.bake("acme_1.0.bb", &[]).exits(status);
+    }
+    // OE's `32bit-time` check would warn of it.
+    let doctor = format!("tar xf {archive}; readelf -W --dyn-syms acme-*/bin/plugsmith-doctor");
+    assert_lacks(&build.sh(&doctor), "prctl");
+}
+
+#[test]
 fn licences_are_spelt_as_oe_spells_them() {
     let build = plain(&[]);
     let ran = recipe(&build, &[]).exits(0);
