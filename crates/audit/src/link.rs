@@ -35,6 +35,7 @@ pub(crate) fn link(session: &Session, containers: &[&Tree]) -> Vec<FileReport> {
     for (index, report) in reports.iter_mut().enumerate() {
         inputs.judge_alone(index, report);
     }
+    rules::archive_isa::reconsider(&inputs.all, &mut reports);
     // `--only isa` asks about the inputs alone, unless a sysroot says that the closure matters.
     let beyond_inputs = options.runs(Family::Dep) || session.sysroot.is_some();
     if [Family::Isa, Family::Dep, Family::Abi]

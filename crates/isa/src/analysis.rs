@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 
 use crate::evidence::Witness;
 use crate::flow::Guards;
-use crate::image::Image;
+use crate::image::{Image, Startup};
+use crate::names::demangle;
 use crate::paths::{Graph, Node, Pieces};
 use crate::program::{Callee, Program};
 use crate::source::Lines;
@@ -140,6 +141,7 @@ fn weigh(program: &Program<'_>, options: &Options<'_>) -> Analysis {
         unknown: unknown(&judge, &witness),
         per_cpu_exports: offered.into_iter().map(String::from).collect(),
         probes: probes(program, &guards),
+        choices: choices(&program.image, traced.decides),
     }
 }
 
@@ -288,6 +290,16 @@ fn unknown(judge: &Judge<'_>, witness: &Witness<'_>) -> Vec<Unknown> {
         .into_iter()
         .map(|(encoding, sites)| Unknown { encoding, sites })
         .collect()
+}
+
+fn choices(image: &Image<'_>, decides: bool) -> Vec<String> {
+    let resolves = image.startup.iter().any(|root| root.0 == Startup::Resolver);
+    if !(image.object && (decides || resolves)) {
+        return Vec::new();
+    }
+    let imports =
+        (0..image.externs.len()).filter_map(|index| image.import(image.extern_address(index)));
+    imports.map(|name| demangle(name).into_owned()).collect()
 }
 
 fn probes(program: &Program<'_>, guards: &Guards<'_>) -> Vec<String> {

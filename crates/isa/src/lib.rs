@@ -84,6 +84,8 @@ pub struct Analysis {
     pub per_cpu_exports: Vec<String>,
     /// Exports that describe the CPU, for the files that import them.
     pub probes: Vec<String>,
+    /// Of an object file that checks the CPU, what it takes from other objects.
+    pub choices: Vec<String>,
 }
 
 impl Analysis {

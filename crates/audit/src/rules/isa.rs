@@ -39,6 +39,11 @@ pub struct IsaSummary {
     /// Exports that describe the CPU, for the files that import them.
     #[serde(skip)]
     pub(crate) probes: Vec<String>,
+    /// What an object that checks the CPU takes from others.
+    #[serde(skip)]
+    pub(crate) choices: Vec<String>,
+    #[serde(skip)]
+    required: FeatureSet,
 }
 
 /// Fills `isa`, `isa_summary`, `findings`, `waived`, `skipped` and `notes`. An error means that the
@@ -122,6 +127,43 @@ pub(crate) fn replace(report: &mut FileReport, second: FileReport) {
     (report.isa, report.isa_summary) = (second.isa, second.isa_summary);
 }
 
+/// Makes a required feature unproven, because `dispatcher` may guard it.
+pub(crate) fn doubt(report: &mut FileReport, feature: &str, dispatcher: &str) {
+    let name = report.name().to_owned();
+    let (Some(summary), Some(cpu), Some(source)) =
+        (&mut report.isa_summary, &report.cpu, report.cpu_source)
+    else {
+        return;
+    };
+    let stale = notes(summary, source);
+    summary.required = summary
+        .required
+        .iter()
+        .filter(|it| it.name() != feature)
+        .collect();
+    summary.lowest_level = lowest_level(cpu.arch(), summary.required);
+    summary.rules_out = devices_lacking(cpu.arch(), summary.required);
+    report.notes.retain(|note| !stale.contains(note));
+    report.notes.extend(notes(summary, source));
+    report.isa.insert(feature.into(), Usage::Unproven);
+    let is_it = |it: &&mut Finding| it.rule == Rule::IsaRequired && it.subject == feature;
+    if let Some(finding) = report.findings.iter_mut().find(is_it) {
+        *finding = Finding {
+            evidence: finding.evidence.take(),
+            ..unproven(&name, feature, cpu)
+                .note(format!("{dispatcher} checks the CPU and refers to it, but guards are not followed between members"))
+        };
+    }
+}
+
+fn unproven(name: &str, feature: &str, cpu: &Cpu) -> Finding {
+    let message = format!(
+        "{name} may need `{feature}`, which {cpu} lacks: no check of the CPU was found before it"
+    );
+    Finding::new(Rule::IsaUnproven, feature, message)
+        .help("if that code runs only on CPUs that have the feature, add a waiver that says why")
+}
+
 fn usage(usage: plugsmith_isa::Usage) -> Usage {
     match usage {
         plugsmith_isa::Usage::Dispatched => Usage::Dispatched,
@@ -137,6 +179,8 @@ fn summarise(analysis: &mut Analysis) -> IsaSummary {
         rules_out: devices_lacking(analysis.arch, required),
         per_cpu_exports: std::mem::take(&mut analysis.per_cpu_exports),
         probes: std::mem::take(&mut analysis.probes),
+        choices: std::mem::take(&mut analysis.choices),
+        required,
     }
 }
 
@@ -172,7 +216,10 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn new_finding(&self, rule: Rule, subject: &str, message: String) -> Finding {
-        let finding = Finding::new(rule, subject, message);
+        self.weigh(Finding::new(rule, subject, message))
+    }
+
+    fn weigh(&self, finding: Finding) -> Finding {
         if self.subject.compiled {
             finding.severity(Severity::Error)
         } else {
@@ -213,13 +260,7 @@ impl Writer<'_> {
             )
             .help(help)
         } else {
-            let message = format!(
-                "{name} may need `{feature}`, which {cpu} lacks: no check of the CPU was found before it"
-            );
-            let help =
-                "if that code runs only on CPUs that have the feature, add a waiver that says why";
-            self.new_finding(Rule::IsaUnproven, feature.name(), message)
-                .help(help)
+            self.weigh(unproven(name, feature.name(), cpu))
         };
         finding.notes.extend(match &evidence.cause {
             Cause::Calls => None,

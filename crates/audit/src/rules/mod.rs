@@ -1,6 +1,7 @@
 //! The rules, and what those that judge a whole load have in common.
 
 pub mod abi;
+pub mod archive_isa;
 pub mod closure_isa;
 pub mod dep;
 pub mod gpu;

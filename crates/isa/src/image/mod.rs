@@ -25,6 +25,8 @@ pub struct Image<'a> {
     pub word: u64,
     /// Linked at a fixed address: pointers have no relocations, and an immediate may be one.
     pub fixed: bool,
+    /// It is an object file, which is yet to be linked with others.
+    pub object: bool,
     /// Sorted and disjoint.
     segments: Vec<Segment<'a>>,
     /// Sorted and disjoint.
