@@ -14,11 +14,11 @@ defaults:
     shell: bash
 
 env:
-  MANIFEST: "plugins/plugsmith.toml"
-  PIPELINE: ".github/workflows/release.yml"
-  TARGETS: "aarch64-unknown-linux-gnu x86_64-unknown-linux-gnu"
-  MAY_RAISE_FLOOR: "false"
-  SIGN: "true"
+  RELEASE_MANIFEST: "plugins/plugsmith.toml"
+  RELEASE_PIPELINE: ".github/workflows/release.yml"
+  RELEASE_TARGETS: "aarch64-unknown-linux-gnu x86_64-unknown-linux-gnu"
+  RELEASE_MAY_RAISE_FLOOR: "false"
+  RELEASE_SIGN: "true"
   PLUGSMITH_VERSION: "0.1.0"
   PLUGSMITH_CACHE: ".plugsmith-ci/toolchains"
   PLUGSMITH_BUILD_DIR: ".plugsmith-ci/build"
@@ -81,8 +81,8 @@ jobs:
       - name: Plan
         id: plan
         run: |
-          plugsmith plan --manifest-path="$MANIFEST"
-          matrix=$(plugsmith plan --manifest-path="$MANIFEST" --format github --shards 4)
+          plugsmith plan --manifest-path="$RELEASE_MANIFEST"
+          matrix=$(plugsmith plan --manifest-path="$RELEASE_MANIFEST" --format github --shards 4)
           echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
 
   build:
@@ -111,7 +111,7 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: .plugsmith-ci/toolchains
-          key: plugsmith-toolchains-${{ matrix.shard }}-${{ hashFiles(env.MANIFEST, env.PIPELINE) }}
+          key: plugsmith-toolchains-${{ matrix.shard }}-${{ hashFiles(env.RELEASE_MANIFEST, env.RELEASE_PIPELINE) }}
       - uses: actions/cache@v5
         with:
           path: .plugsmith-ci/build
@@ -119,8 +119,8 @@ jobs:
           restore-keys: plugsmith-build-${{ matrix.shard }}-
       - name: Build
         env:
-          SHARD: ${{ matrix.shard }}
-        run: plugsmith build --manifest-path="$MANIFEST" --shard="$SHARD" --out plugsmith-ci/shards
+          RELEASE_SHARD: ${{ matrix.shard }}
+        run: plugsmith build --manifest-path="$RELEASE_MANIFEST" --shard="$RELEASE_SHARD" --out plugsmith-ci/shards
       - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ strategy.job-index }}
@@ -179,16 +179,16 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: .plugsmith-ci/toolchains
-          key: plugsmith-emulators-${{ matrix.target }}-${{ hashFiles(env.MANIFEST, env.PIPELINE) }}
+          key: plugsmith-emulators-${{ matrix.target }}-${{ hashFiles(env.RELEASE_MANIFEST, env.RELEASE_PIPELINE) }}
       - uses: actions/download-artifact@v8
         with:
           name: dist-bundles
           path: plugsmith-ci/dist
       - name: Test every variant on its weakest CPU
         env:
-          TARGET: ${{ matrix.target }}
+          RELEASE_TARGET: ${{ matrix.target }}
         run: |
-          plugsmith test --bundle plugsmith-ci/dist/*-"$TARGET".tar.zst --junit plugsmith-ci/reports/bundle.xml
+          plugsmith test --bundle plugsmith-ci/dist/*-"$RELEASE_TARGET".tar.zst --junit plugsmith-ci/reports/bundle.xml
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
         with:
@@ -217,10 +217,10 @@ jobs:
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
-          TAG: ${{ github.ref_name }}
+          RELEASE_TAG: ${{ github.ref_name }}
         run: |
           last=$(gh api "repos/$GH_REPO/releases?per_page=100" --jq '
-            map(select((.draft or .prerelease or .tag_name == env.TAG | not) and any(.assets[]; .name | endswith(".tar.zst"))))
+            map(select((.draft or .prerelease or .tag_name == env.RELEASE_TAG | not) and any(.assets[]; .name | endswith(".tar.zst"))))
             | .[0].tag_name // ""')
           if [[ -n $last ]]; then
             gh release download --pattern '*.tar.zst' --dir plugsmith-ci/previous -- "$last"
@@ -234,7 +234,7 @@ jobs:
           for old in plugsmith-ci/previous/*.tar.zst; do
             [[ $old != *-debug.tar.zst ]] || continue
             new=()
-            for target in $TARGETS; do
+            for target in $RELEASE_TARGETS; do
               [[ $old != *-"$target".tar.zst ]] || new=(plugsmith-ci/dist/*-"$target".tar.zst)
             done
             echo "Since ${old##*/}:"
@@ -248,7 +248,7 @@ jobs:
             ((status < 2)) || exit "$status"
             ((status == 0)) || rose=true
           done
-          if [[ $rose == true && $MAY_RAISE_FLOOR != true ]]; then
+          if [[ $rose == true && $RELEASE_MAY_RAISE_FLOOR != true ]]; then
             echo "error: some device ran the last release and cannot run this one" >&2
             echo "  help: if that is meant, set may-raise-floor in [ci] to this version, and run plugsmith ci" >&2
             exit 1
@@ -278,11 +278,11 @@ jobs:
         env:
           PLUGSMITH_SECRET_KEY: ${{ secrets.PLUGSMITH_SECRET_KEY }}
           PLUGSMITH_SIGN_PASSWORD: ${{ secrets.PLUGSMITH_SIGN_PASSWORD }}
-          TAG: ${{ github.ref_name }}
+          RELEASE_TAG: ${{ github.ref_name }}
         run: |
           (
-            options=(--tag="$TAG" --out plugsmith-ci/release)
-            if [[ $SIGN == true ]]; then
+            options=(--tag="$RELEASE_TAG" --out plugsmith-ci/release)
+            if [[ $RELEASE_SIGN == true ]]; then
               if [[ -z ${PLUGSMITH_SECRET_KEY:-} ]]; then
                 echo "error: set the secret PLUGSMITH_SECRET_KEY, or sign = false in [ci]" >&2
                 exit 1
@@ -314,8 +314,8 @@ jobs:
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
-          TAG: ${{ github.ref_name }}
+          RELEASE_TAG: ${{ github.ref_name }}
         run: |
-          options=(--verify-tag --generate-notes --title="$TAG")
-          [[ $TAG != *-* ]] || options+=(--prerelease)
-          gh release create "${options[@]}" -- "$TAG" plugsmith-ci/release/*
+          options=(--verify-tag --generate-notes --title="$RELEASE_TAG")
+          [[ $RELEASE_TAG != *-* ]] || options+=(--prerelease)
+          gh release create "${options[@]}" -- "$RELEASE_TAG" plugsmith-ci/release/*

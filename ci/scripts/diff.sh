@@ -7,7 +7,7 @@ rose=false
 for old in plugsmith-ci/previous/*.tar.zst; do
   [[ $old != *-debug.tar.zst ]] || continue
   new=()
-  for target in $TARGETS; do
+  for target in $RELEASE_TARGETS; do
     [[ $old != *-"$target".tar.zst ]] || new=(plugsmith-ci/dist/*-"$target".tar.zst)
   done
   echo "Since ${old##*/}:"
@@ -21,7 +21,7 @@ for old in plugsmith-ci/previous/*.tar.zst; do
   ((status < 2)) || exit "$status"
   ((status == 0)) || rose=true
 done
-if [[ $rose == true && $MAY_RAISE_FLOOR != true ]]; then
+if [[ $rose == true && $RELEASE_MAY_RAISE_FLOOR != true ]]; then
   echo "error: some device ran the last release and cannot run this one" >&2
   echo "  help: if that is meant, set may-raise-floor in [ci] to this version, and run plugsmith ci" >&2
   exit 1

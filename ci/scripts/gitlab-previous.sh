@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Downloads the bundles of the newest full release but $TAG into plugsmith-ci/previous.
+# Downloads the bundles of the newest full release but $RELEASE_TAG into plugsmith-ci/previous.
 set -eo pipefail
 
 project=$CI_API_V4_URL/projects/$CI_PROJECT_ID
 files=$(curl -fsS --retry 3 --header "JOB-TOKEN: $CI_JOB_TOKEN" --url "$project/releases?per_page=100" | jq -r '
-  map(select(.tag_name | . != env.TAG and (contains("-") | not))
+  map(select(.tag_name | . != env.RELEASE_TAG and (contains("-") | not))
     | [(.tag_name | @uri) + "/" + (.assets.links[].name | select(endswith(".tar.zst")) | @uri)] | select(length > 0))
   | .[0] // [] | .[]')
 [[ -n $files ]] || echo "There is no earlier release to compare with."

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Gathers the files of release $TAG in plugsmith-ci/release.
+# Gathers the files of release $RELEASE_TAG in plugsmith-ci/release.
 set -eo pipefail
 
 (
-  options=(--tag="$TAG" --out plugsmith-ci/release)
-  if [[ $SIGN == true ]]; then
+  options=(--tag="$RELEASE_TAG" --out plugsmith-ci/release)
+  if [[ $RELEASE_SIGN == true ]]; then
     if [[ -z ${PLUGSMITH_SECRET_KEY:-} ]]; then
       echo "error: set the secret PLUGSMITH_SECRET_KEY, or sign = false in [ci]" >&2
       exit 1

@@ -154,12 +154,13 @@ impl Pipeline {
                 only_if(self.has_test_commands, TEST_COMMANDS),
             ),
         ];
+        // A project's build sees these, and Makefiles read such names as TARGET.
         let variables = [
-            ("MANIFEST", self.manifest.clone()),
-            ("PIPELINE", self.file.clone()),
-            ("TARGETS", self.targets.join(" ")),
-            ("MAY_RAISE_FLOOR", self.may_raise_floor.to_string()),
-            ("SIGN", settings.sign.to_string()),
+            ("RELEASE_MANIFEST", self.manifest.clone()),
+            ("RELEASE_PIPELINE", self.file.clone()),
+            ("RELEASE_TARGETS", self.targets.join(" ")),
+            ("RELEASE_MAY_RAISE_FLOOR", self.may_raise_floor.to_string()),
+            ("RELEASE_SIGN", settings.sign.to_string()),
             ("PLUGSMITH_VERSION", env!("CARGO_PKG_VERSION").to_owned()),
             // Hidden, so that the patterns of a manifest pass over them.
             ("PLUGSMITH_CACHE", ".plugsmith-ci/toolchains".to_owned()),
@@ -173,4 +174,4 @@ impl Pipeline {
 }
 
 /// A bundle does not hold the manifest's `test` commands, so these need a build of their own.
-const TEST_COMMANDS: &str = r#"plugsmith test --manifest-path="$MANIFEST" --target="$TARGET" --junit plugsmith-ci/reports/commands.xml"#;
+const TEST_COMMANDS: &str = r#"plugsmith test --manifest-path="$RELEASE_MANIFEST" --target="$RELEASE_TARGET" --junit plugsmith-ci/reports/commands.xml"#;

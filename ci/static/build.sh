@@ -30,6 +30,7 @@ while read -r name version _; do
     find . -maxdepth 2 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
       -exec cp --parents -t "$notices/$crate" {} +)
 done < "$notices/crates.txt"
+find "$notices" -type d -empty -delete
 install -D /usr/share/doc/libc6/copyright "$notices/glibc/copyright"
 install -D /usr/share/common-licenses/LGPL-2.1 "$notices/glibc/LGPL-2.1"
 

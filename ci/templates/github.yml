@@ -32,8 +32,8 @@ jobs:
       - name: Plan
         id: plan
         run: |
-          plugsmith plan --manifest-path="$MANIFEST"
-          matrix=$(plugsmith plan --manifest-path="$MANIFEST" --format github --shards %most-shards%)
+          plugsmith plan --manifest-path="$RELEASE_MANIFEST"
+          matrix=$(plugsmith plan --manifest-path="$RELEASE_MANIFEST" --format github --shards %most-shards%)
           echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
 
   build:
@@ -52,7 +52,7 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: .plugsmith-ci/toolchains
-          key: plugsmith-toolchains-${{ matrix.shard }}-${{ hashFiles(env.MANIFEST, env.PIPELINE) }}
+          key: plugsmith-toolchains-${{ matrix.shard }}-${{ hashFiles(env.RELEASE_MANIFEST, env.RELEASE_PIPELINE) }}
       - uses: actions/cache@v5
         with:
           path: .plugsmith-ci/build
@@ -60,8 +60,8 @@ jobs:
           restore-keys: plugsmith-build-${{ matrix.shard }}-
       - name: Build
         env:
-          SHARD: ${{ matrix.shard }}
-        run: plugsmith build --manifest-path="$MANIFEST" --shard="$SHARD" --out plugsmith-ci/shards
+          RELEASE_SHARD: ${{ matrix.shard }}
+        run: plugsmith build --manifest-path="$RELEASE_MANIFEST" --shard="$RELEASE_SHARD" --out plugsmith-ci/shards
       - uses: actions/upload-artifact@v7
         with:
           name: shard-${{ strategy.job-index }}
@@ -103,16 +103,16 @@ jobs:
       - uses: actions/cache@v5
         with:
           path: .plugsmith-ci/toolchains
-          key: plugsmith-emulators-${{ matrix.target }}-${{ hashFiles(env.MANIFEST, env.PIPELINE) }}
+          key: plugsmith-emulators-${{ matrix.target }}-${{ hashFiles(env.RELEASE_MANIFEST, env.RELEASE_PIPELINE) }}
       - uses: actions/download-artifact@v8
         with:
           name: dist-bundles
           path: plugsmith-ci/dist
       - name: Test every variant on its weakest CPU
         env:
-          TARGET: ${{ matrix.target }}
+          RELEASE_TARGET: ${{ matrix.target }}
         run: |
-          plugsmith test --bundle plugsmith-ci/dist/*-"$TARGET".tar.zst --junit plugsmith-ci/reports/bundle.xml
+          plugsmith test --bundle plugsmith-ci/dist/*-"$RELEASE_TARGET".tar.zst --junit plugsmith-ci/reports/bundle.xml
           %test-commands%
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v7
@@ -135,7 +135,7 @@ jobs:
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
-          TAG: ${{ github.ref_name }}
+          RELEASE_TAG: ${{ github.ref_name }}
         run: |
           %github-previous.sh%
       - name: Compare with it
@@ -159,7 +159,7 @@ jobs:
         env:
           PLUGSMITH_SECRET_KEY: ${{ secrets.PLUGSMITH_SECRET_KEY }}
           PLUGSMITH_SIGN_PASSWORD: ${{ secrets.PLUGSMITH_SIGN_PASSWORD }}
-          TAG: ${{ github.ref_name }}
+          RELEASE_TAG: ${{ github.ref_name }}
         run: |
           %sign.sh%
       - uses: actions/upload-artifact@v7
@@ -182,6 +182,6 @@ jobs:
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
-          TAG: ${{ github.ref_name }}
+          RELEASE_TAG: ${{ github.ref_name }}
         run: |
           %github-publish.sh%

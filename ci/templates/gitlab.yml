@@ -8,7 +8,7 @@ stages: [plan, build, merge, test, sign, publish]
 
 variables:
   %variables%
-  TAG: $CI_COMMIT_TAG
+  RELEASE_TAG: $CI_COMMIT_TAG
   GIT_SUBMODULE_STRATEGY: recursive
 
 default:
@@ -22,8 +22,8 @@ plan:
   script:
     - |
       %install.sh%
-    - plugsmith ci gitlab --check --manifest-path="$MANIFEST" --out="$PIPELINE"
-    - plugsmith plan --manifest-path="$MANIFEST"
+    - plugsmith ci gitlab --check --manifest-path="$RELEASE_MANIFEST" --out="$RELEASE_PIPELINE"
+    - plugsmith plan --manifest-path="$RELEASE_MANIFEST"
   artifacts:
     paths: [plugsmith-ci/bin]
     expire_in: 1 week
@@ -33,12 +33,12 @@ build:
   needs: [plan]
   parallel:
     matrix:
-      - SHARD: %shards%
+      - RELEASE_SHARD: %shards%
   cache:
     key: plugsmith-$CI_JOB_NAME_SLUG
     paths: [.plugsmith-ci]
   script:
-    - plugsmith build --manifest-path="$MANIFEST" --shard="$SHARD" --out plugsmith-ci/shards
+    - plugsmith build --manifest-path="$RELEASE_MANIFEST" --shard="$RELEASE_SHARD" --out plugsmith-ci/shards
   artifacts:
     paths: [plugsmith-ci/shards]
     expire_in: 1 week
@@ -58,13 +58,13 @@ test:
   needs: [plan, merge]
   parallel:
     matrix:
-      - TARGET: %targets%
+      - RELEASE_TARGET: %targets%
   cache:
     key: plugsmith-$CI_JOB_NAME_SLUG
     paths: [.plugsmith-ci]
   script:
     - |
-      plugsmith test --bundle plugsmith-ci/dist/*-"$TARGET".tar.zst --junit plugsmith-ci/reports/bundle.xml
+      plugsmith test --bundle plugsmith-ci/dist/*-"$RELEASE_TARGET".tar.zst --junit plugsmith-ci/reports/bundle.xml
       %test-commands%
   artifacts:
     when: always

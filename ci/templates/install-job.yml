@@ -13,7 +13,7 @@ program:
       run: |
         %install.sh%
     - name: Check that this file is current
-      run: plugsmith-ci/bin/plugsmith ci github --check --manifest-path="$MANIFEST" --out="$PIPELINE"
+      run: plugsmith-ci/bin/plugsmith ci github --check --manifest-path="$RELEASE_MANIFEST" --out="$RELEASE_PIPELINE"
     - uses: actions/upload-artifact@v7
       with:
         name: plugsmith

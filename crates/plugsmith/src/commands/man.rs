@@ -32,13 +32,14 @@ fn describe(command: &clap::Command) -> Result<String> {
     let man = Man::new(command.clone().mut_args(|arg| arg.hide_env_values(true)));
     let mut sections = Vec::new();
     man.render_description_section(&mut sections)?;
-    man.render_synopsis_section(&mut sections)?;
+    let usage = command.clone().render_usage().to_string();
+    let usage = usage.trim_start_matches("Usage: ").replace('-', "\\-");
+    writeln!(sections, ".PP\n.B {usage}")?;
     man.render_options_section(&mut sections)?;
     let mut text = String::new();
     for line in String::from_utf8(sections)?.lines() {
         match line.strip_prefix(".SH ") {
             Some("DESCRIPTION" | "OPTIONS") => {}
-            Some("SYNOPSIS") => text += ".PP\n",
             Some(heading) => text += &format!(".PP\n.I {heading}\n"),
             None => text += &format!("{line}\n"),
         }

@@ -162,6 +162,7 @@ fn releases_and_guards_the_floor(provider: &'static str) {
     let repository = Repository::new(provider);
     let log = repository.passes("v1.0");
     says(&log, "no earlier release");
+    says(&log, "Compiling src/");
     says(&log, "cortex-a53");
     let mut expected = vec!["SHA256SUMS".to_owned()];
     for arch in ["aarch64", "x86_64"] {
@@ -194,7 +195,11 @@ fn releases_and_guards_the_floor(provider: &'static str) {
     repository.passes("main");
     assert_eq!(repository.releases(), 1);
     let log = repository.passes("v2.0");
-    assert_eq!(repository.received("v2.0").len(), 4, "{log}");
+    assert_eq!(repository.received("v2.0").len(), 4);
+    assert!(
+        !log.contains("Compiling src/"),
+        "the cache was not used:\n{log}"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Runs a pipeline's jobs in order, each in a folder of its own, with stand-ins for the providers'
+//! Runs a pipeline's jobs in order, each in an empty folder, with stand-ins for the providers'
 //! checkouts, artifacts and caches. It panics at anything that it does not know.
 
 use std::collections::BTreeMap;
@@ -116,6 +116,14 @@ impl Run<'_> {
         ran.code == Some(0)
     }
 
+    /// An empty folder, at the same path for every job as on a hosted runner.
+    fn workspace(&self) -> PathBuf {
+        let folder = self.caches.with_file_name("workspace");
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir(&folder).unwrap();
+        folder
+    }
+
     fn visible(&self, has_secrets: bool) -> Variables {
         let mut context = self.context.clone();
         context.retain(|name, _| has_secrets || !name.starts_with("secrets."));
@@ -146,7 +154,7 @@ impl Run<'_> {
                 context.extend(entries(row).map(|(key, value)| (format!("matrix.{key}"), value)));
                 context.insert("strategy.job-index".into(), index.to_string());
                 let variables = entries(&workflow["env"]).collect();
-                if !self.steps(&job["steps"], scratch().path(), &mut context, variables) {
+                if !self.steps(&job["steps"], &self.workspace(), &mut context, variables) {
                     return Err(name);
                 }
                 for (key, value) in entries(&job["outputs"]) {
@@ -295,8 +303,7 @@ impl Run<'_> {
                         variables.insert(key.into(), value);
                     }
                 }
-                let own = scratch();
-                let folder = own.path();
+                let folder = &self.workspace();
                 if !variables.contains_key("GIT_STRATEGY") {
                     copy(self.source, folder);
                 }
