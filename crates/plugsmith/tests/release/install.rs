@@ -11,7 +11,7 @@ use plugsmith_testkit::{repository, run, tool};
 use crate::{Desk, NEEDS_LSE, bash, path_with, says};
 
 /// A copy of the working tree as a Git repository. Cargo names what it builds after the path, so
-/// that is the same in every run, and the next one replaces what this one leaves.
+/// that is the same in every run, and leaves less behind.
 struct Checkout {
     folder: PathBuf,
     _lock: File,
@@ -94,11 +94,16 @@ fn key() -> String {
     format!("{hash:x}")
 }
 
+/// Cargo takes its clones for unchanging, and would reuse the crates of another commit. It keeps
+/// a workspace's own crates apart by their wrapper's path, so that path names the contents.
 #[test]
 fn installs_from_git() {
     let checkout = Checkout::new();
-    checkout
-        .sh(r#"cargo install --locked --debug --root root --git "file://$PWD/$NAME" plugsmith"#);
+    checkout.sh(
+        r#"export RUSTC_WORKSPACE_WRAPPER=$PWD/wrapper-$(git -C "$NAME" write-tree)
+        install /dev/stdin "$RUSTC_WORKSPACE_WRAPPER" <<< $'#!/bin/sh\nexec "$@"'
+        cargo install --locked --debug --root root --git "file://$PWD/$NAME" plugsmith"#,
+    );
     checkout.program_works_alone();
 }
 
