@@ -1,6 +1,7 @@
 //! The file's functions, and what each of them uses and mentions.
 
 mod find;
+mod found;
 mod scan;
 mod stub;
 mod trace;
