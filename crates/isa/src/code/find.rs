@@ -25,6 +25,11 @@ impl Code {
             code: Self {
                 baseline: Cpu::baseline(image.arch).features(),
                 functions: Vec::new(),
+                extent: image
+                    .code
+                    .first()
+                    .zip(image.code.last())
+                    .map_or(0..0, |(first, last)| first.start..last.end),
                 starts: FxHashMap::default(),
                 spans: Vec::new(),
                 span_index: Index::default(),
@@ -167,6 +172,7 @@ impl Finder<'_> {
             Arch::Riscv64 => address.is_multiple_of(2),
         };
         aligned
+            && self.code.extent.contains(&address)
             && !self.code.starts.contains_key(&address)
             && self.image.is_code(address)
             && !self.code.stubs.contains_key(&address)

@@ -29,6 +29,8 @@ pub struct Code {
     /// The features that every CPU of the architecture has.
     pub baseline: FeatureSet,
     pub functions: Vec<Function>,
+    /// From the lowest address of code to the highest. Most addresses that are asked about are of data.
+    extent: Range<u64>,
     /// The function that starts at each address.
     starts: FxHashMap<u64, u32>,
     /// The spans of all functions, sorted by start.
@@ -40,7 +42,10 @@ pub struct Code {
 
 impl Code {
     pub fn starting_at(&self, address: u64) -> Option<usize> {
-        self.starts.get(&address).map(|&index| index as usize)
+        self.extent
+            .contains(&address)
+            .then(|| self.starts.get(&address))?
+            .map(|&index| index as usize)
     }
 
     /// The function that starts at `address`, or else one that holds it.
@@ -62,6 +67,10 @@ impl Code {
 
     /// What a call to `address` reaches, past any stub.
     pub fn resolve(&self, address: u64) -> u64 {
-        self.stubs.get(&address).copied().unwrap_or(address)
+        let stub = self
+            .extent
+            .contains(&address)
+            .then(|| self.stubs.get(&address));
+        stub.flatten().copied().unwrap_or(address)
     }
 }

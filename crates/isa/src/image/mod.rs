@@ -13,6 +13,8 @@ use std::ops::Range;
 
 use plugsmith_cpu::Arch;
 
+use crate::index::Index;
+
 /// The room that each import has, so that the fields of an imported structure stay inside it.
 pub const EXTERN_SIZE: u64 = 1024;
 
@@ -35,6 +37,7 @@ pub struct Image<'a> {
     pub got: Vec<Range<u64>>,
     /// `(slot, target)`, sorted by slot.
     pub pointers: Vec<(u64, u64)>,
+    pointer_index: Index,
     /// Defined symbols, sorted by address.
     pub symbols: Vec<Symbol<'a>>,
     /// Function bounds from the unwind tables, sorted.
@@ -198,13 +201,23 @@ impl<'a> Image<'a> {
 
     /// What the loader puts into `slot`.
     pub fn pointer(&self, slot: u64) -> Option<u64> {
-        let index = self.pointers.binary_search_by_key(&slot, |p| p.0).ok()?;
-        Some(self.pointers[index].1)
+        let &(last, target) = self.pointers_through(slot).last()?;
+        (last == slot).then_some(target)
+    }
+
+    fn pointers_through(&self, slot: u64) -> &[(u64, u64)] {
+        self.pointer_index
+            .through(&self.pointers, |pointer| pointer.0, slot)
     }
 
     pub fn pointers_in(&self, slots: Range<u64>) -> &[(u64, u64)] {
-        let rest = &self.pointers[self.pointers.partition_point(|p| p.0 < slots.start)..];
-        &rest[..rest.partition_point(|p| p.0 < slots.end)]
+        let before = |slot: u64| {
+            slot.checked_sub(1)
+                .map_or(0, |last| self.pointers_through(last).len())
+        };
+        self.pointers
+            .get(before(slots.start)..before(slots.end))
+            .unwrap_or_default()
     }
 
     pub fn extern_address(&self, index: usize) -> u64 {

@@ -5,6 +5,7 @@ use object::elf;
 use plugsmith_cpu::Arch;
 
 use super::{Extern, Image, little_endian};
+use crate::index::Index;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
@@ -195,6 +196,7 @@ pub fn apply<'a>(
 pub fn sort_pointers(image: &mut Image<'_>) {
     image.pointers.sort_by_key(|pointer| pointer.0);
     image.pointers.dedup_by_key(|pointer| pointer.0);
+    image.pointer_index = Index::new(&image.pointers, |pointer| pointer.0);
 }
 
 /// In a file linked at a fixed address, takes every aligned word of data that looks like an

@@ -8,10 +8,15 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::code::Use;
+use crate::index::Index;
 use crate::program::Program;
 
-/// The objects that hold pointers, sorted.
-pub struct Pieces(Vec<Range<u64>>);
+/// An exported object leads into this many of its pieces.
+const MOST_WITHIN: usize = 64;
+
+/// The objects that hold pointers, sorted, and an index of their ends.
+#[derive(Default)]
+pub struct Pieces(Vec<Range<u64>>, Index);
 
 impl Pieces {
     pub fn new(program: &Program<'_>) -> Self {
@@ -23,7 +28,7 @@ impl Pieces {
             .filter(|&slot| !image.is_got(slot))
             .peekable();
         let (Some(&first), Some(&(last, _))) = (slots.peek(), image.pointers.last()) else {
-            return Self(Vec::new());
+            return Self::default();
         };
         // A table may start with other fields than pointers.
         let near = |address: &u64| (first.saturating_sub(4096)..=last + 8).contains(address);
@@ -53,12 +58,10 @@ impl Pieces {
             while slots.next_if(|&slot| slot < piece.start).is_some() {}
             slots.peek().is_some_and(|slot| piece.contains(slot))
         };
-        Self(
-            cuts.windows(2)
-                .map(|pair| pair[0]..pair[1])
-                .filter(holds_pointer)
-                .collect(),
-        )
+        let pieces = cuts.windows(2).map(|pair| pair[0]..pair[1]);
+        let pieces: Vec<_> = pieces.filter(holds_pointer).collect();
+        let index = Index::new(&pieces, |piece| piece.end);
+        Self(pieces, index)
     }
 
     pub fn len(&self) -> usize {
@@ -81,9 +84,15 @@ impl Pieces {
             .is_some_and(|(first, last)| (first.start..last.end).contains(&address))
     }
 
-    /// The pieces that overlap `range`.
+    /// The first pieces that overlap `range`.
     pub fn within(&self, range: Range<u64>) -> Range<usize> {
-        let first = self.0.partition_point(|piece| piece.end <= range.start);
-        first..first + self.0[first..].partition_point(|piece| piece.start < range.end)
+        let first = self
+            .1
+            .through(&self.0, |piece| piece.end, range.start)
+            .len();
+        let overlapping = self.0[first..]
+            .iter()
+            .take_while(|piece| piece.start < range.end);
+        first..first + overlapping.take(MOST_WITHIN).count()
     }
 }

@@ -65,7 +65,7 @@ impl<'a> Exports<'a> {
             exported: true,
         });
         let nodes = symbols.copied().chain(main).flat_map(|symbol| {
-            let nodes = graph.nodes(program, symbol.address, symbol.size).take(64);
+            let nodes = graph.nodes(program, symbol.address, symbol.size);
             nodes.map(move |node| Export {
                 node,
                 symbol,
