@@ -53,6 +53,8 @@ pub struct Effects {
     pub summary: Summary,
     pub globals: Vec<Stored>,
     pub fields: Vec<Stored>,
+    /// The offsets of the fields that it depends on.
+    pub asked: FxHashSet<u64>,
     /// `(callee, index, argument)`
     pub arguments: Vec<(usize, usize, Argument)>,
     pub replaced: Vec<u64>,

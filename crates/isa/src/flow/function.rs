@@ -1,7 +1,5 @@
 //! Data flow through one function: which of its branches are guards.
 
-use std::collections::BTreeSet;
-
 use plugsmith_decode::Class;
 
 use super::body::Body;
@@ -37,6 +35,29 @@ struct Evaluation<'a> {
     states: Vec<Option<Saved>>,
 }
 
+/// A set of blocks, one bit each.
+struct Pending(Vec<u64>);
+
+impl Pending {
+    fn extend(&mut self, blocks: impl IntoIterator<Item = usize>) {
+        for block in blocks {
+            self.0[block / 64] |= 1 << (block % 64);
+        }
+    }
+
+    /// Removes the first that is `lowest` or above.
+    fn take_from(&mut self, lowest: usize) -> Option<usize> {
+        let mut mask = u64::MAX << (lowest % 64);
+        let mut words = self.0.iter_mut().enumerate().skip(lowest / 64);
+        words.find_map(|(index, word)| {
+            let found = *word & std::mem::replace(&mut mask, u64::MAX);
+            let bit = (found != 0).then(|| found.trailing_zeros())?;
+            *word &= !(1 << bit);
+            Some(index * 64 + bit as usize)
+        })
+    }
+}
+
 pub fn evaluate(
     program: &Program<'_>,
     knowledge: &Knowledge,
@@ -69,7 +90,7 @@ pub fn evaluate(
             prober,
             control: None,
             state: State::default(),
-
+            asked: Default::default(),
             effects: None,
         },
         size: program.size(function),
@@ -122,20 +143,20 @@ impl Evaluation<'_> {
         self.states = vec![None; body.len()];
         self.guards.fill(None);
         self.states[body.entry] = Some(entry.clone());
-        let mut pending = BTreeSet::from([body.entry]);
+        let mut pending = Pending(vec![0; body.len().div_ceil(64)]);
+        pending.extend([body.entry]);
         let mut pads = body.landing_pads.iter();
         let mut visits = MOST_VISITS * body.len() + 64;
         let mut next = 0;
         loop {
             // Sweeping upwards finishes an outer loop's body before its header is seen again.
-            let Some(&block) = pending.range(next..).next().or(pending.first()) else {
+            let Some(block) = pending.take_from(next).or_else(|| pending.take_from(0)) else {
                 let Some(&pad) = pads.next() else { return };
                 self.states[pad as usize].get_or_insert_with(|| State::default().save());
                 self.run(pad as usize);
                 pending.extend(self.open_successors(pad as usize));
                 continue;
             };
-            pending.remove(&block);
             next = block + 1;
             self.run(block);
             visits = visits.saturating_sub(1);
@@ -162,7 +183,7 @@ impl Evaluation<'_> {
                     empty => empty.replace(state.save()).is_none(),
                 };
                 if changed {
-                    pending.insert(successor as usize);
+                    pending.extend([successor as usize]);
                 }
             }
         }
@@ -291,6 +312,7 @@ impl Evaluation<'_> {
             effects.summary.results[0] = Some(Taint::ANY.derived());
         }
         effects.summary.address = address;
+        effects.asked = self.machine.asked.take();
         effects.finish();
         Some(effects)
     }

@@ -1,6 +1,7 @@
 //! What is known across functions: which variables, fields, arguments and results describe the CPU.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -69,6 +70,11 @@ impl Places {
             }
         };
         overlapping.map(part).reduce(Taint::join)
+    }
+
+    /// The bytes of the place that starts at `at`.
+    pub fn extent(&self, at: u64) -> Range<u64> {
+        at..at.saturating_add(self.places.get(&at).map_or(0, |stored| stored.size))
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Stored> {

@@ -1,6 +1,9 @@
 //! Evaluates operations on [`Value`]s.
 
+use std::cell::RefCell;
+
 use plugsmith_cpu::Register;
+use rustc_hash::FxHashSet;
 
 use super::effects::{Effects, Reference};
 use super::knowledge::{ARGUMENTS, Argument, Knowledge};
@@ -27,6 +30,8 @@ pub struct Machine<'a> {
     /// The check that decides whether the current block runs.
     pub control: Option<Taint>,
     pub state: State,
+    /// The offsets at which it asked for a field.
+    pub asked: RefCell<FxHashSet<u64>>,
     /// Filled in the last pass, when the states are final.
     pub effects: Option<Effects>,
 }

@@ -198,17 +198,15 @@ impl Machine<'_> {
     }
 
     fn field(&self, offset: i64, size: u8) -> Option<Taint> {
-        let taint = self
-            .lenient
-            .then(|| self.knowledge.fields.read(offset as u64, 1))??;
+        let read = |at: u64| {
+            self.asked.borrow_mut().insert(at);
+            self.knowledge.fields.read(at, 1)
+        };
+        let taint = self.lenient.then(|| read(offset as u64))??;
         let pointer_sized =
             u64::from(size) == self.program.image.word && self.program.image.word == 8;
-        let narrow = self
-            .knowledge
-            .fields
-            .read((offset as u64).wrapping_add(7), 1)
-            .is_none();
-        (!(pointer_sized && narrow)).then(|| Taint {
+        let narrow = pointer_sized && read((offset as u64).wrapping_add(7)).is_none();
+        (!narrow).then(|| Taint {
             trust: Trust::Field,
             ..taint.derived()
         })

@@ -15,6 +15,7 @@ mod sources;
 mod state;
 mod value;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
@@ -53,7 +54,9 @@ pub struct Guards<'a> {
     variables: Vec<(u64, u32, bool)>,
     /// The functions in which weaker evidence counts: those that still lead to a feature.
     lenient: FxHashSet<usize>,
-    /// `(first value, variable)` for each of those variables that holds a pointer, sorted.
+    /// `(offset, function)` for each field that one of those has asked for.
+    askers: BTreeSet<(u64, usize)>,
+    /// `(first value, variable)` for each of `variables` that holds a pointer, sorted.
     pointers: OnceLock<Vec<(u64, u64)>>,
 }
 
@@ -88,6 +91,7 @@ impl<'a> Guards<'a> {
             variables,
             pointers: OnceLock::new(),
             lenient: FxHashSet::default(),
+            askers: BTreeSet::new(),
         };
         let mut pending = sources::find(program, &mut guards.knowledge);
         let imported = program
@@ -321,8 +325,17 @@ impl<'a> Guards<'a> {
                         self.lenient.contains(&function),
                     )
                 };
-                let results: Vec<_> = batch.par_iter().map(evaluate).collect();
-                for (&function, effects) in batch.iter().zip(results) {
+                // The largest go first, so that no core is left alone with one at the end.
+                let evaluated = batch.iter().enumerate().rev().par_bridge();
+                let mut results: Vec<_> = evaluated
+                    .map(|(place, function)| (place, *function, evaluate(function)))
+                    .collect();
+                results.sort_by_key(|result| result.0);
+                for (_, function, effects) in &results {
+                    let asked = effects.iter().flat_map(|effects| &effects.asked);
+                    self.askers.extend(asked.map(|&offset| (offset, *function)));
+                }
+                for (_, function, effects) in results {
                     if let Some(effects) = effects {
                         self.learn(function, effects, &mut next);
                     }
@@ -356,7 +369,9 @@ impl<'a> Guards<'a> {
         }
         for stored in effects.fields.iter().filter_map(|stored| owned(stored, 3)) {
             if stored.taint.trust == Trust::Traced && self.knowledge.fields.insert(stored) {
-                next.extend(&self.lenient);
+                let bytes = self.knowledge.fields.extent(stored.at);
+                let askers = self.askers.range((bytes.start, 0)..(bytes.end, 0));
+                next.extend(askers.map(|asker| asker.1));
             }
         }
         // Weaker evidence is followed only towards the functions that it could clear.

@@ -36,6 +36,7 @@ pub struct State {
 pub struct Saved {
     /// Sorted by register.
     registers: Vec<(Reg, Value)>,
+    known: u128,
     fresh: u128,
     slots: Vec<Slot>,
 }
@@ -88,7 +89,9 @@ impl State {
 
     pub fn load(&self, offset: i64, size: u64) -> Value {
         let mut value = Value::Unknown;
-        for slot in self.slots.iter().filter(|slot| slot.overlaps(offset, size)) {
+        let end = offset.saturating_add_unsigned(size);
+        let before = self.slots.iter().take_while(|slot| slot.offset < end);
+        for slot in before.filter(|slot| slot.overlaps(offset, size)) {
             value = match slot.value {
                 whole if slot.offset == offset && slot.size >= size => return whole,
                 Value::Cpu(taint) => value.join(Value::Cpu(taint.blurred()), None),
@@ -153,15 +156,16 @@ impl State {
         );
         Saved {
             registers,
+            known: self.known,
             fresh: self.fresh,
             slots: self.slots.clone(),
         }
     }
 
     pub fn restore(&mut self, saved: &Saved) {
-        self.known = 0;
+        self.known = saved.known;
         for &(register, value) in &saved.registers {
-            self.set(register, value);
+            self.registers[register as usize] = value;
         }
         self.fresh = saved.fresh;
         self.slots.clone_from(&saved.slots);
@@ -213,10 +217,13 @@ impl Saved {
             }
             *old != Value::Unknown
         };
-        let mut unseen = other.known;
+        let unseen = other.known & !self.known;
         self.registers.retain_mut(|(register, old)| {
-            unseen &= !(1 << *register);
-            update(old, other.get(*register))
+            let kept = update(old, other.get(*register));
+            if !kept {
+                self.known &= !(1 << *register);
+            }
+            kept
         });
         // Both are sorted, and mostly have the same offsets.
         let mut theirs = other.slots.iter().peekable();
@@ -233,6 +240,7 @@ impl Saved {
             if let value @ Value::Cpu(_) = other.get(register) {
                 let index = self.registers.partition_point(|known| known.0 < register);
                 self.registers.insert(index, (register, value));
+                self.known |= 1 << register;
                 changed = true;
             }
         }
