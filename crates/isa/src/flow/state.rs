@@ -63,10 +63,15 @@ fn members(mut set: u128) -> impl Iterator<Item = Reg> {
 impl State {
     #[inline]
     pub fn get(&self, register: Reg) -> Value {
+        *self.held(register)
+    }
+
+    #[inline]
+    fn held(&self, register: Reg) -> &Value {
         if self.known >> register & 1 == 1 {
-            self.registers[register as usize]
+            &self.registers[register as usize]
         } else {
-            Value::Unknown
+            &Value::Unknown
         }
     }
 
@@ -210,16 +215,18 @@ impl Saved {
     pub fn join(&mut self, other: &State, join: impl Fn(Value, Value) -> Value) -> bool {
         let mut changed = other.fresh & other.known & !self.fresh != 0;
         self.fresh |= other.fresh;
-        let mut update = |old: &mut Value, new: Value| {
-            if *old != new {
-                let joined = join(*old, new);
-                changed |= std::mem::replace(old, joined) != joined;
+        let mut update = |old: &mut Value, new: &Value| {
+            if old == new {
+                return true;
             }
-            *old != Value::Unknown
+            let joined = join(*old, *new);
+            changed |= *old != joined;
+            *old = joined;
+            !matches!(joined, Value::Unknown)
         };
         let unseen = other.known & !self.known;
         self.registers.retain_mut(|(register, old)| {
-            let kept = update(old, other.get(*register));
+            let kept = update(old, other.held(*register));
             if !kept {
                 self.known &= !(1 << *register);
             }
@@ -232,7 +239,10 @@ impl Saved {
             while theirs.next_if(|new| new.offset < slot.offset).is_some() {}
             let new = theirs.next_if(|new| new.offset == slot.offset);
             shared += usize::from(new.is_some());
-            update(&mut slot.value, new.map_or(Value::Unknown, |new| new.value))
+            update(
+                &mut slot.value,
+                new.map_or(&Value::Unknown, |new| &new.value),
+            )
         });
 
         // Of what only the other way knows, a dependence on the CPU survives.

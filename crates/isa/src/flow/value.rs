@@ -238,7 +238,9 @@ pub fn absorb(known: &mut Option<Taint>, new: Taint) -> bool {
     std::mem::replace(known, joined) != joined
 }
 
+/// The tag is a whole word, so that copying a value never reads across a byte that was just written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u64)]
 pub enum Value {
     #[default]
     Unknown,
