@@ -20,8 +20,10 @@ use crate::{Analysis, Cause, Error, Evidence, Options, Unknown, Usage, Use, Waiv
 /// Weaker evidence is looked for in this many bytes of code, or in one part in this many of a large file.
 const SUSPECT_BYTES: u64 = 640 << 10;
 const SUSPECT_SHARE: u64 = 50;
-/// A sixteenth of that is tried first, and mostly is enough.
-const SUSPECT_SHARES: [u64; 2] = [16, 1];
+/// These parts of that are tried in turn, while any doubt is left. The first mostly is enough.
+const SUSPECT_SHARES: [u64; 3] = [32, LEAST_SHARE, 1];
+/// So much is tried even in a file that cannot load on the device anyway.
+const LEAST_SHARE: u64 = 16;
 /// A file of nonsense has an unknown encoding in every function; this many are named.
 const MOST_UNKNOWN: usize = 256;
 /// With more functions than this, freeing them is worth a thread.
@@ -75,7 +77,7 @@ fn weigh(program: &Program<'_>, options: &Options<'_>) -> Analysis {
         let fatal = |verdict: &Verdict<'_>| {
             verdict.usage == Usage::Required && !verdict.is_open() && !cpu.contains(verdict.feature)
         };
-        if verdicts.iter().any(fatal) {
+        if share <= LEAST_SHARE && verdicts.iter().any(fatal) {
             break;
         }
     }
@@ -153,8 +155,8 @@ fn suspects(
     open: &[&Verdict<'_>],
     share: u64,
 ) -> Vec<usize> {
-    let mut budget = SUSPECT_BYTES.max(program.image.code_size() / SUSPECT_SHARE) / share;
-    let largest = budget / 8;
+    let whole = SUSPECT_BYTES.max(program.image.code_size() / SUSPECT_SHARE);
+    let (mut budget, largest) = (whole / share, whole / share.min(LEAST_SHARE) / 8);
     let fits = |&function: &usize| {
         budget = budget.saturating_sub(program.size(function));
         budget > 0

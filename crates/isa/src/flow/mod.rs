@@ -137,13 +137,23 @@ impl<'a> Guards<'a> {
         let asks =
             |&function: &usize| !suspects.is_empty() && program.callees(function).any(foreign);
         let constructors = constructors.filter(small).filter(asks);
-        self.lenient = suspects
+        let lenient = suspects
             .iter()
             .copied()
             .chain(accessors)
-            .chain(constructors)
-            .collect();
-        self.settle(self.lenient.iter().copied().collect());
+            .chain(constructors);
+        let settled = std::mem::replace(&mut self.lenient, lenient.collect());
+        // What the last search settled has news only for a callee that was not part of it.
+        let is_new =
+            |function: usize| self.lenient.contains(&function) && !settled.contains(&function);
+        let concerned = |&function: &usize| {
+            is_new(function)
+                || program
+                    .callees(function)
+                    .filter_map(Callee::function)
+                    .any(is_new)
+        };
+        self.settle(self.lenient.iter().copied().filter(concerned).collect());
         !suspects.is_empty()
     }
 
