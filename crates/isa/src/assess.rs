@@ -7,7 +7,7 @@ use plugsmith_elf::image::Image;
 use rustc_hash::FxHashSet;
 
 use crate::program::Program;
-use crate::prove::{self, Focus, Open, Outcome, Outcomes, Prover, Subject};
+use crate::prove::{self, Focus, Open, Outcome, Outcomes, Prover, Refusal, Subject};
 use crate::source::Lines;
 use crate::symbolizer::Symbolizer;
 use crate::{Analysis, Assessment, Cause, Counterexample, Doubt, Error, Options, Proof, Request};
@@ -163,7 +163,7 @@ fn distrust(found: &mut Outcomes, prover: &mut Prover<'_>, analysis: &Analysis) 
         .filter(spared);
     let refused = |used: &&Use| {
         let cause = used.evidence.as_ref().map(|evidence| &evidence.cause);
-        found.refuses || matches!(cause, Some(Cause::Refusal | Cause::Note(_)))
+        found.refusal == Refusal::Certain || matches!(cause, Some(Cause::Refusal | Cause::Note(_)))
     };
     let refused: FeatureSet = blamed
         .clone()
@@ -171,6 +171,15 @@ fn distrust(found: &mut Outcomes, prover: &mut Prover<'_>, analysis: &Analysis) 
         .map(|it| it.feature)
         .collect();
     let others = blamed.map(|it| it.feature).collect::<FeatureSet>() - refused;
+    if found.refusal == Refusal::Possible {
+        let open = Outcome::Open(Open {
+            is_unforeseen: true,
+            ..Open::default()
+        });
+        found
+            .features
+            .extend(others.iter().map(|it| (it, open.clone())));
+    }
     for feature in (refused | prover.never_reached(others)).iter() {
         found.features.remove(&feature);
     }

@@ -1,12 +1,13 @@
 //! Instructions that require nothing although no guard stands before them, told by their shape.
 //!
 //! The C++ unwinder's run only for a frame that already uses their feature. The shadow stack's need
-//! no rule: `rdssp` and `chkfeat` are probes. `xgetbv` is part of asking the CPU.
+//! no rule: `rdssp` and `chkfeat` are probes. `xgetbv` is part of asking the CPU, and so is one use of `lzcnt`.
 
 use std::ops::ControlFlow;
 
 use plugsmith_cpu::{Arch, Feature, FeatureSet, aarch64, arm, riscv, x86};
 use plugsmith_decode::Class;
+use plugsmith_elf::image::Image;
 
 use crate::program::Program;
 use plugsmith_lift::coarse;
@@ -35,6 +36,7 @@ pub fn exempt(program: &Program<'_>, index: usize) -> FeatureSet {
         arm::D32,
         riscv::V,
         x86::XSAVE,
+        x86::LZCNT,
     ]
     .into_iter()
     .filter(few)
@@ -58,11 +60,8 @@ pub fn exempt(program: &Program<'_>, index: usize) -> FeatureSet {
                 } else {
                     word.rotate_left(16)
                 };
-                if !has_shape(
-                    image.arch,
-                    word,
-                    function.spans.len() == 1 && span.end - span.start <= WITH_RETURN,
-                ) {
+                let alone = function.spans.len() == 1 && span.end - span.start <= WITH_RETURN;
+                if !has_shape(image.arch, word, alone) && !tries_lzcnt(image, instruction.address) {
                     exempt -= features;
                 }
             }
@@ -88,6 +87,17 @@ fn saves_za(program: &Program<'_>, function: usize) -> bool {
             .symbols_at(start)
             .iter()
             .all(|symbol| !symbol.exported)
+}
+
+/// Whether the instruction at `address` is `lzcnt` of a register that was just set to zero. An older CPU
+/// runs that as `bsr`, which sets other flags, so it is a test for the feature.
+fn tries_lzcnt(image: &Image<'_>, address: u64) -> bool {
+    image.arch == Arch::X86_64
+        && matches!(
+            *image.bytes(address.saturating_sub(5)),
+            [mov @ 0xb8..=0xbf, 0, 0, 0, 0, 0xf3, 0x0f, 0xbd, operands @ 0xc0..=0xff, ..]
+                if mov & 7 == operands & 7
+        )
 }
 
 /// A comparison with the DWARF number of `VG`, the pseudo-register that holds SVE's vector length.

@@ -160,6 +160,10 @@ pub fn premises(found: &Outcomes) -> Vec<String> {
             "the proof is for a process in which none of the environment variables that this file reads is set",
         ),
         (
+            found.skips_overrides,
+            "the proof is for a caller who does not replace the file's answer about the CPU with one of its own",
+        ),
+        (
             found.reads_context,
             "the proof takes an export's first argument for a context that this file has set up",
         ),

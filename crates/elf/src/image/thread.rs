@@ -23,6 +23,8 @@ pub(super) struct Slot {
     pub content: Content,
     /// Its offset in this file's block, unless it is another library's.
     pub variable: Option<u64>,
+    /// The address of its symbol, or of the extern that stands for that.
+    pub symbol: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -82,6 +84,7 @@ impl Image<'_> {
             address: entry.slot,
             content,
             variable: ours.then(|| symbol.wrapping_add(addend)),
+            symbol,
         });
     }
 
@@ -110,6 +113,13 @@ impl Image<'_> {
             Content::Distance | Content::Offset => return None,
         };
         self.thread_address(found.variable?)
+    }
+
+    /// The name of the variable that `slot` gives, if it is another library's.
+    pub fn thread_import(&self, slot: u64) -> Option<&str> {
+        let found = self.thread_slot(slot)?;
+        let is_argument = matches!(found.content, Content::Descriptor | Content::Module);
+        self.import(found.symbol).filter(|_| is_argument)
     }
 
     /// Where the block of a program starts, from the thread pointer.

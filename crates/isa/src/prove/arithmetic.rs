@@ -17,6 +17,10 @@ const MOST_NUMBERS: usize = 6;
 const MOST_ATOMS: usize = 16;
 /// Nothing is mapped below this address.
 const NULL_PAGE: u64 = 4096;
+/// Of a table that a loop walks, in bytes.
+pub const WIDEST_ROW: u64 = 256;
+/// An address that is moved this far, and out of the file, is taken for a number.
+const FARTHEST_OFFSET: u64 = 1 << 20;
 /// The room that is left for an array on the stack whose length is not known.
 const DYNAMIC_ARRAY: u64 = 1 << 16;
 
@@ -118,7 +122,7 @@ impl Machine<'_> {
         atoms.sort_unstable();
     }
 
-    /// Makes one of the pointers to data in each space.
+    /// Makes one of the pointers to data in each space and kind of segment.
     pub fn merge_pointers(&self, atoms: &mut Atoms) {
         let image = self.subject.image;
         let mut merged = Atoms::new();
@@ -137,8 +141,16 @@ impl Machine<'_> {
                     continue;
                 }
             };
-            let near =
-                |a: u64| space(a) == space(first) && image.is_code(a) == image.is_code(first);
+            // A range from a string to a variable would take in every table between them.
+            let kind = |at: u64| {
+                (
+                    space(at),
+                    image.is_code(at),
+                    image.is_writable(at),
+                    image.is_constant(at),
+                )
+            };
+            let near = |a: u64| kind(a) == kind(first);
             let same = merged.iter_mut().find_map(|other| match other {
                 Atom::Within(a, b) if near(*a) => Some((a, b)),
                 _ => None,
@@ -225,6 +237,11 @@ impl Machine<'_> {
                 return self.atom(result);
             }
         }
+        if let (Binary::And, Atom::Pointer(at), Some(keep @ 0..16)) = (kind, x, y.as_exact())
+            && self.are_ordered(at, at)
+        {
+            return Atom::exact(at & keep);
+        }
         let commutes = matches!(kind, Binary::Add | Binary::And | Binary::Or | Binary::Xor);
         let moved = (bits >= self.word * 8).then(|| {
             let forward = self.move_pointer(kind, bits, x, y);
@@ -301,9 +318,6 @@ impl Machine<'_> {
             (Binary::And, Pointer(at), _, Some(keep)) if !keep < NULL_PAGE => Pointer(at & keep),
             (Binary::And, Within(a, b), _, Some(keep)) if !keep < NULL_PAGE => Within(a & keep, b),
             (Binary::Or, Pointer(at), _, Some(set @ 0..16)) => Pointer(at | set),
-            (Binary::And, Pointer(at), _, Some(keep @ 0..16)) if self.are_ordered(at, at) => {
-                Atom::exact(at & keep)
-            }
             (Binary::And, Pointer(_) | Within(..), _, Some(keep @ 0..NULL_PAGE)) => {
                 Number(Bits::new(!keep, 0))
             }
@@ -313,8 +327,24 @@ impl Machine<'_> {
 
     fn offset(&self, atom: Atom, distance: u64) -> Option<Atom> {
         let moved = |at: u64| Some(at.wrapping_add(distance)).filter(|to| space(at).contains(to));
+        let image = self.subject.image;
+        let is_astray = |at: u64| {
+            (distance as i64).unsigned_abs() >= FARTHEST_OFFSET
+                && image.is_mapped(at)
+                && !image.is_mapped(at.wrapping_add(distance))
+        };
         Some(match atom {
+            // Kept as a pointer, it would stretch a range over the whole file when the two are merged.
+            Atom::Pointer(at) if is_astray(at) => return None,
             Atom::Pointer(at) | Atom::Page(at) => Atom::Pointer(moved(at)?),
+            // A pointer that walks a constant table is not used behind its last row.
+            Atom::Within(first, last)
+                if first < last
+                    && distance <= WIDEST_ROW
+                    && self.subject.image.is_constant(first) =>
+            {
+                atom
+            }
             Atom::Within(first, last) => {
                 Atom::Within(moved(first)?.min(first), moved(last)?.max(last))
             }

@@ -33,6 +33,8 @@ pub struct Block {
     pub depth: u8,
     /// A path from it returns.
     pub returns: bool,
+    /// A path from it returns or throws, and so does not end the process.
+    pub leaves: bool,
 }
 
 #[derive(Default)]
@@ -125,6 +127,15 @@ impl Body {
         }
     }
 
+    /// Whether a step is a call, or padding behind one.
+    pub fn ends_in_call(&self, index: u32) -> bool {
+        let steps = self.steps[..=index as usize].iter().rev();
+        let mut flows = steps.filter(|it| it.instruction.flow != Flow::Next || !it.ops.is_empty());
+        flows
+            .next()
+            .is_some_and(|it| matches!(it.instruction.flow, Flow::Call(_)))
+    }
+
     pub fn ops(&self, step: &Step) -> &[Op] {
         &self.ops[step.ops.start as usize..step.ops.end as usize]
     }
@@ -155,6 +166,12 @@ impl Body {
         let before = self.pads.partition_point(|pad| pad.0.start < call.end());
         let (calls, pad) = self.pads[..before].last()?;
         containing(std::slice::from_ref(calls), call.end() - 1).map(|_| *pad)
+    }
+
+    /// Whether it has a handler of exceptions from which it returns.
+    pub fn catches(&self) -> bool {
+        let mut pads = self.pads.iter().filter_map(|pad| self.index(pad.1));
+        pads.any(|pad| self.block(pad).returns)
     }
 
     /// The block where the arms of the branch at this step meet again.
@@ -217,13 +234,15 @@ impl Body {
             }
         }
         let returns = graph::leading_to(&self.edges, &returning);
+        let leaves = graph::leading_to(&self.edges, &self.ends);
         let blocks = firsts.into_iter().zip(graph::order(&self.edges, entry));
-        self.blocks = (blocks.zip(returns))
-            .map(|((first, (rank, depth)), returns)| Block {
+        self.blocks = (blocks.enumerate())
+            .map(|(block, (first, (rank, depth)))| Block {
                 first,
                 rank,
                 depth,
-                returns,
+                returns: returns[block],
+                leaves: leaves[block],
             })
             .collect();
     }
@@ -240,8 +259,11 @@ impl Body {
             let Some(next) = self.steps.get(index as usize + 1) else {
                 continue;
             };
-            // The states that a run of predicated instructions tells apart are joined after it.
-            let run_ends = instruction.predicate.is_some() && next.instruction.predicate.is_none();
+            // The states that a run of predicated instructions tells apart are joined after it,
+            // unless a branch follows that may tell the same cases apart.
+            let run_ends = instruction.predicate.is_some()
+                && next.instruction.predicate.is_none()
+                && next.instruction.test.is_none();
             if !goes_on(instruction) || run_ends || next.instruction.address != instruction.end() {
                 firsts.extend([index + 1].into_iter().chain(self.after(index)));
             }

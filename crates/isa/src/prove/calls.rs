@@ -1,11 +1,12 @@
 //! Calls: those that are followed into their function, and those that are not.
 
+use plugsmith_cpu::aarch64;
 use plugsmith_lift::exact::ir::{Reg, TEMPORARY, VECTOR};
 
 use super::graph::EXIT;
 use super::machine::{Frame, GaveUp, Machine};
 use super::state::{State, bytes};
-use super::value::{Atom, CPU, Region, SAVED, STALE, USED, Value, space};
+use super::value::{Atom, CPU, ONCE_CALL, Region, SAVED, STACK, STALE, USED, Value, space};
 use crate::program::{Callee, Ending};
 
 const DEEPEST: usize = 24;
@@ -17,6 +18,8 @@ const MOST_SPENT_IN_CORE: u64 = 60_000;
 const SMALL_FUNCTION: u64 = 160;
 const LARGE_FUNCTION: u64 = 8 << 10;
 const SMALL_FILE: u64 = 32 << 10;
+/// It costs less to follow such a function than to take it for unknown.
+const TINY_FUNCTION: u64 = 24;
 /// So many words above the stack pointer may be arguments.
 const STACK_ARGUMENTS: usize = 16;
 
@@ -31,6 +34,10 @@ impl Machine<'_> {
     ) -> Result<Option<Box<State>>, GaveUp> {
         let targets = self.targets(target);
         let doubtful = targets.len() > 1 && target.is(CPU);
+        if self.search.is_some() && target.is(CPU) && self.is_function(target) {
+            // The file's own code has chosen this function, so no check is left to the caller.
+            self.consulted += 1;
+        }
         let (doubt, mut after) = (state.path.doubt_until, None::<Box<State>>);
         for &atom in &targets {
             let mut state = state.clone();
@@ -159,7 +166,13 @@ impl Machine<'_> {
         let Atom::Pointer(slot) = slot.atom else {
             return None;
         };
-        self.subject.image.thread_variable(slot).map(Value::pointer)
+        let image = self.subject.image;
+        let variable = match image.thread_import(slot) {
+            Some("_ZSt11__once_call") => Some(ONCE_CALL),
+            Some("_ZSt15__once_callable") => Some(ONCE_CALL + 8),
+            _ => image.thread_variable(slot),
+        };
+        variable.map(Value::pointer)
     }
 
     fn is_worth_following(&self, state: &State, function: usize) -> bool {
@@ -169,6 +182,7 @@ impl Machine<'_> {
             subject.focus.functions.contains(&function),
         );
         let core = self.counts_as_core(state, function);
+        let is_tiny = size <= TINY_FUNCTION && subject.program.is_leaf(function);
         let is_core = |frame: &Frame| {
             (subject.program.code.starting_at(frame.function))
                 .is_some_and(|it| subject.core.contains(&it))
@@ -199,7 +213,8 @@ impl Machine<'_> {
             false => MOST_SPENT,
         };
         if self.frames.len() >= DEEPEST
-            || !matches!(state.get(self.convention.stack).atom, Atom::Pointer(_))
+            || !(matches!(state.get(self.convention.stack).atom, Atom::Pointer(_))
+                || is_tiny && core)
             || self
                 .frames
                 .iter()
@@ -208,7 +223,10 @@ impl Machine<'_> {
                 > 1
             || self.spent.get(&function).is_some_and(|&spent| spent > most)
             || (self.search.is_some() && subject.focus.catchers.contains(&function))
-            || (self.search.is_none() && self.reach.summarised.contains(&function) && !core)
+            || (self.search.is_none()
+                && self.reach.summarised.contains(&function)
+                && !core
+                && !is_tiny)
         {
             return false;
         }
@@ -232,6 +250,7 @@ impl Machine<'_> {
             _ => false,
         };
         core || serves_core
+            || is_tiny
             || state.path.catches
             || ((focus || size <= SMALL_FUNCTION) && self.frames.len() <= 2)
             || subject.image.code_size() <= SMALL_FILE
@@ -270,8 +289,11 @@ impl Machine<'_> {
         tail: bool,
     ) -> Result<Option<Box<State>>, GaveUp> {
         let stack = self.convention.stack;
-        let Atom::Pointer(pointer) = caller.get(stack).atom else {
-            return Err(GaveUp);
+        let pointer = match caller.get(stack).atom {
+            Atom::Pointer(pointer) => pointer,
+            // An accessor needs no more of the stack than a place for its return address.
+            _ if self.subject.program.size(function) <= TINY_FUNCTION => space(STACK).start + 4096,
+            _ => return Err(GaveUp),
         };
         let top = pointer.wrapping_sub(if tail {
             0
@@ -291,6 +313,7 @@ impl Machine<'_> {
             certain: state.path.doubt_until.take().is_none() && outer.is_none_or(|it| it.certain),
             repeated: repeated || outer.is_some_and(|outer| outer.repeated),
             may_throw: false,
+            arguments: self.stack_arguments(caller, top),
             sets_jump: false,
         };
         self.lead_to(start);
@@ -299,6 +322,15 @@ impl Machine<'_> {
         self.current = start;
         let after = self.evaluate(function, address, state);
         self.current = outer;
+        let program = self.subject.program;
+        if program.code.functions[function].scan.features == aarch64::LSE.into()
+            && program.is_leaf(function)
+        {
+            // An outline atomic tells its caller nothing about the CPU.
+            self.consulted = consulted;
+        } else if self.consulted != consulted {
+            self.reach.askers.insert(start);
+        }
         let may_throw = self.frames.pop().is_some_and(|frame| frame.may_throw);
         *self.spent.entry(function).or_default() += budget - self.budget;
         if let Some(outer) = self.frames.last_mut() {
@@ -320,6 +352,19 @@ impl Machine<'_> {
         }))
     }
 
+    fn stack_arguments(&self, caller: &State, top: u64) -> Option<u64> {
+        let start = top.wrapping_add(self.convention.stack_arguments as u64);
+        let registers = (0..TEMPORARY).filter(|&it| it != self.convention.stack);
+        let cells = caller.local.all().iter().chain(caller.global.all());
+        let mut values = (registers.map(|it| caller.get(it))).chain(cells.map(|it| it.value));
+        let may_be_there = |atom| match atom {
+            Atom::Pointer(at) => at == start,
+            Atom::Set(_) => self.sets.members(atom).contains(&Atom::Pointer(start)),
+            _ => false,
+        };
+        (!values.any(|it| may_be_there(it.atom))).then_some(start)
+    }
+
     fn drop_stack_below(state: &mut State, top: u64) {
         let dead = space(top).start..top;
         state.local.replace(&dead, &[]);
@@ -334,7 +379,10 @@ impl Machine<'_> {
             (0..).zip(state.registers.iter_mut().zip(&caller.registers))
         {
             if self.convention.results.contains(&register) {
-                own.marks |= if consulted { CPU } else { 0 };
+                // A compiler that knows the callee may keep an argument in the second result's register.
+                let is_kept =
+                    *own == theirs && theirs.inputs != 0 && register != self.convention.results[0];
+                own.marks |= if consulted && !is_kept { CPU } else { 0 };
             } else if register == self.convention.stack {
                 *own = theirs;
             } else if self.is_preserved(register) {
@@ -373,6 +421,9 @@ impl Machine<'_> {
                 cells.for_each(|cell| self.lose_spilled(cell.value));
                 next += u64::from(self.word);
             }
+        }
+        if !state.local.overlapping(&space(ONCE_CALL)).is_empty() {
+            self.lose(Value::pointer(ONCE_CALL));
         }
         self.settle(state);
         self.disturb(state);

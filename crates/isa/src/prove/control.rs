@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::body::{Body, Step};
 use super::graph::EXIT;
-use super::machine::{Crash, GaveUp, Machine};
+use super::machine::{Crash, GaveUp, Machine, Refusal};
 use super::state::State;
 use super::value::{Atom, CPU, Entry, STALE, Value};
 use crate::program::Callee;
@@ -120,7 +120,7 @@ impl Machine<'_> {
                     return Ok(());
                 }
                 // What follows a call that does not return is another function.
-                None if matches!(step.instruction.flow, Flow::Call(_)) => {
+                None if body.ends_in_call(index) => {
                     self.publish(&mut state);
                     return Ok(());
                 }
@@ -297,6 +297,7 @@ impl Machine<'_> {
             states[0].flags &= condition.holds;
             states[1].flags &= condition.fails;
         }
+        self.learn_zero(&call.body, index, test, &mut states);
         states[0].path.sides = states[0].path.sides & !(sides << 1) | sides;
         states[1].path.sides = states[1].path.sides & !sides | sides << 1;
         states.map(Some)
@@ -333,9 +334,24 @@ impl Machine<'_> {
             other.map(|it| body.block(it)),
         );
         state.path.counted |= other.is_none_or(|other| other.depth < body.block(index).depth);
-        self.reach.refuses |= on.is(CPU)
-            && chosen.is_some_and(|chosen| !chosen.returns)
-            && other.is_none_or(|other| other.returns);
+        if let Some(chosen) = chosen.filter(|it| on.is(CPU) && !it.returns)
+            && other.is_none_or(|other| other.returns)
+        {
+            self.note_refusal(chosen.leaves);
+        }
+    }
+
+    /// A test of the CPU has chosen an arm that does not return: it `throws`, or else ends the process.
+    fn note_refusal(&mut self, throws: bool) {
+        let subject = self.subject;
+        let functions = self.frames.iter().map(|frame| frame.function);
+        let mut bodies = functions.filter_map(|start| subject.body(subject.function(start)?));
+        let refusal = match throws {
+            true if bodies.any(|body| body.catches()) => Refusal::None,
+            true if subject.has_handlers() => Refusal::Possible,
+            _ => Refusal::Certain,
+        };
+        self.reach.refusal = self.reach.refusal.max(refusal);
     }
 
     /// A branch goes both ways. Returns the bit for its first side, if the sides are recorded.

@@ -257,15 +257,18 @@ impl Device {
 
     /// Whether the line of features in `/proc/cpuinfo` holds `text`, if that is known.
     pub fn lists(&self, text: &str) -> Option<bool> {
+        let may_be_last = text.ends_with('\n');
+        // The last name on the line is followed by its end.
+        let text = text.replace('\n', " ");
         let words = Answers::of(self.arch).words.iter();
         let holders: Vec<_> = words
-            .filter(|word| format!(" {} ", word.0).contains(text))
+            .filter(|word| format!(" {} ", word.0).contains(&text))
             .collect();
         // Only the whole name of a feature is sure not to be part of a word that the tables lack.
         holders.iter().find(|word| word.0 == text.trim())?;
         let answers = || holders.iter().map(|word| self.has(word.1));
         match answers().any(|has| has == Some(true)) {
-            true => Some(true),
+            true => (!may_be_last).then_some(true),
             false => answers().all(|has| has == Some(false)).then_some(false),
         }
     }

@@ -73,6 +73,12 @@ impl Machine<'_> {
         }
         if Region::of(first) != Region::Stack {
             self.publish_fields(state, first);
+        } else if first == last && self.frames.iter().any(|it| it.arguments == Some(first)) {
+            // This is a `va_list`, through which arguments are only read.
+            let cells = state.local.overlapping(&range).iter();
+            let passed = cells.take_while(|cell| !cell.value.is(SAVED));
+            let others = passed.filter(|cell| cell.value.atom != Atom::Pointer(first));
+            return others.for_each(|cell| self.lose_spilled(cell.value));
         }
         self.drop_cells(state, &range);
         state
@@ -181,6 +187,10 @@ impl Machine<'_> {
     /// Unknown code may read these bytes.
     pub fn reveal(&mut self, range: Range<u64>) {
         let image = self.subject.image;
+        if let Some(alias) = self.subject.alias_in(&range) {
+            self.reveal(range.start..alias);
+            return self.reveal((alias + image.word).min(range.end)..range.end);
+        }
         let slots = image.pointers_in(range.clone());
         if slots.is_empty() && self.subject.is_constant(range.start) {
             return;
@@ -254,7 +264,7 @@ impl Machine<'_> {
             *self.reach.uses.entry(function).or_default() |= lacking - subject.exempt(function);
         }
         for mention in &scan.mentions {
-            let address = mention.address();
+            let (address, width) = (mention.address(), if mention.is_wide() { 16 } else { 8 });
             match mention.how() {
                 Use::Call | Use::Jump => self.call_later(address),
                 Use::Take
@@ -266,9 +276,11 @@ impl Machine<'_> {
                     self.escape_address(image.pointer(address).unwrap_or(address));
                 }
                 _ if image.extern_index(address).is_some() => {}
-                Use::Read if image.is_writable(address) => self.reveal(subject.variable(address)),
-                Use::Read => self.reveal(address..address + 16),
-                Use::Write => self.clobber(subject.variable(address)),
+                Use::Read if image.is_writable(address) => {
+                    self.reveal(subject.variable(address, width))
+                }
+                Use::Read => self.reveal(address..address + width),
+                Use::Write => self.clobber(subject.variable(address, width)),
             }
         }
     }

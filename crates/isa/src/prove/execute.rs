@@ -6,6 +6,7 @@ use plugsmith_lift::exact::ir::{
     Binary, Condition, Memory, Op, Operand, Reg, System, TEMPORARY, VECTOR, Z,
 };
 
+use super::arithmetic::WIDEST_ROW;
 use super::bits::{Bits, free_flags};
 use super::body::PAGE;
 use super::machine::{GaveUp, Machine};
@@ -298,6 +299,16 @@ impl Machine<'_> {
     ) -> Value {
         let (chosen, other) = match self.zeroness(on) {
             (true, true) => {
+                let holds_flags = |it: &Value| matches!(it.atom, Atom::Pointer(at) if self.subject.holds_variable(at));
+                // A choice between two sets of flags leaves the addresses of both lying there.
+                if [then, otherwise].iter().any(holds_flags) {
+                    for source in [then, otherwise]
+                        .into_iter()
+                        .filter(|it| !it.atom.is_number())
+                    {
+                        Self::leave_over(state, source);
+                    }
+                }
                 let either = self.join_values(then, otherwise, on.is(CPU));
                 return either.unmarked(STALE | SAVED);
             }
@@ -330,9 +341,10 @@ impl Machine<'_> {
                 a: Operand::Reg(register),
                 ..
             } => (state.get(register), Err(register)),
-            Op::Load { from, size, .. } => match self.variable(state, from, size) {
-                Some(cell) => (cell.value, Ok(cell)),
-                None => return Vec::new(),
+            Op::Load { from, size, .. } => match (self.variable(state, from, size), from.base) {
+                (Some(cell), _) => (cell.value, Ok(cell)),
+                (None, Operand::Reg(base)) => return self.part_last_row(state, base),
+                (None, _) => return Vec::new(),
             },
             _ => return Vec::new(),
         };
@@ -355,6 +367,29 @@ impl Machine<'_> {
             }
         }
         others
+    }
+
+    /// Where a register points at one of several rows of a constant table, the state in which that is the
+    /// table's last. That row ends a loop, which the others do not.
+    fn part_last_row(&mut self, state: &mut State, register: Reg) -> Vec<State> {
+        let (subject, value) = (self.subject, state.get(register));
+        let mut rows = self.sets.members(value.atom);
+        let is_last = |at| {
+            subject.image.is_constant(at)
+                && subject.image.is_writable(at)
+                && subject.object(at).end.saturating_sub(at) <= WIDEST_ROW
+        };
+        match (&rows[..], rows.last()) {
+            ([Atom::Pointer(_), _, ..], Some(&atom @ Atom::Pointer(at))) if is_last(at) => {
+                let mut other = state.clone();
+                other.set(register, Value { atom, ..value });
+                rows.pop();
+                let atom = self.sets.intern(rows);
+                state.set(register, Value { atom, ..value });
+                vec![other]
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// The one place that a load reads, with what it holds.

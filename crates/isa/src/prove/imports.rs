@@ -20,6 +20,8 @@ pub enum Model {
     Fill,
     /// It calls its second argument, unless that was done before.
     Once,
+    /// `pthread_create`.
+    Thread,
     GuardAcquire,
     GuardRelease,
     /// It keeps this many arguments, for a call when the process ends.
@@ -41,6 +43,12 @@ pub enum Model {
     AllocateLine,
     /// `strstr`.
     Search,
+    /// `strcmp`, or with a limit `strncmp`.
+    Compare {
+        limited: bool,
+    },
+    /// `strlen`.
+    Length,
 }
 
 pub fn model(name: &str) -> Model {
@@ -62,6 +70,7 @@ pub fn model(name: &str) -> Model {
         "memcpy" | "memmove" | "__memcpy_chk" | "__memmove_chk" => Model::Copy,
         "memset" | "__memset_chk" => Model::Fill,
         "pthread_once" | "call_once" => Model::Once,
+        "pthread_create" => Model::Thread,
         "__cxa_guard_acquire" => Model::GuardAcquire,
         "__cxa_guard_release" => Model::GuardRelease,
         "atexit" => Model::AtExit(1),
@@ -78,6 +87,9 @@ pub fn model(name: &str) -> Model {
         "fread" => Model::ReadItems,
         "getline" => Model::AllocateLine,
         "strstr" => Model::Search,
+        "strcmp" => Model::Compare { limited: false },
+        "strncmp" => Model::Compare { limited: true },
+        "strlen" => Model::Length,
         "pthread_mutex_lock" | "pthread_mutex_unlock" | "mtx_lock" | "mtx_unlock" => {
             Model::Succeeds
         }
@@ -88,10 +100,7 @@ pub fn model(name: &str) -> Model {
         | "_ZdaPv"
         | "_ZdaPvm"
         | "_ZdaPvj"
-        | "strlen"
         | "strnlen"
-        | "strcmp"
-        | "strncmp"
         | "strcasecmp"
         | "strncasecmp"
         | "memcmp"

@@ -7,7 +7,7 @@ use super::bits::Bits;
 use super::imports::Model;
 use super::machine::{GaveUp, Machine, Root};
 use super::state::State;
-use super::value::{Atom, Value, allocation};
+use super::value::{Atom, ONCE_CALL, Value, allocation};
 
 /// One call from outside follows this many objects on the heap.
 const MOST_ALLOCATIONS: u32 = 8;
@@ -57,18 +57,24 @@ impl Machine<'_> {
                 self.fill(&mut state, first, second, 1, third.atom.as_exact());
                 first
             }
-            // To run it again changes nothing, but another call may have changed what it set.
             Model::Once => {
-                self.spoil_registers(&mut state);
-                let Some(after) = self.call(state, second, repeated, false)? else {
+                let Some(after) = self.run_once(state, second, repeated)? else {
                     return Ok(None);
                 };
                 state = after;
-                if self.search.is_none() {
-                    self.disturb(&mut state);
-                }
                 Value::exact(0)
             }
+            // In one run of many, the new thread does all of its work at once.
+            Model::Thread if self.search.is_some() => {
+                self.spoil_registers(&mut state);
+                state.set(self.convention.arguments[0], arguments[3]);
+                let Some(after) = self.call(state, third, repeated, false)? else {
+                    return Ok(None);
+                };
+                state = after;
+                Value::exact(0)
+            }
+            Model::Thread => return Ok(None),
             Model::GuardAcquire => Value::exact(1),
             Model::GuardRelease => {
                 self.store(&mut state, first, -1, 1, Value::exact(1));
@@ -127,10 +133,34 @@ impl Machine<'_> {
                 None => return Ok(None),
             },
             Model::Search => self.search_text(&state, first, second),
+            Model::Compare { limited } => {
+                self.compare_texts(first, second, limited.then_some(third))
+            }
+            Model::Length => self.text_length(first),
         };
         self.spoil_registers(&mut state);
         state.set(self.convention.results[0], result.with(result.atom));
         Ok(Some(state))
+    }
+
+    /// To run an initialiser again changes nothing, but another call may have changed what it set.
+    fn run_once(
+        &mut self,
+        mut state: Box<State>,
+        mut function: Value,
+        repeated: bool,
+    ) -> Result<Option<Box<State>>, GaveUp> {
+        if let Atom::Pointer(at) = function.atom
+            && self.subject.image.import(at) == Some("__once_proxy")
+        {
+            function = self.read(&state, ONCE_CALL, self.word);
+        }
+        self.spoil_registers(&mut state);
+        let mut after = self.call(state, function, repeated, false)?;
+        if let Some(after) = after.as_mut().filter(|_| self.search.is_none()) {
+            self.disturb(after);
+        }
+        Ok(after)
     }
 
     pub fn auxv(&mut self, kind: Option<u64>) -> Value {

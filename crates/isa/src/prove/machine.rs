@@ -43,6 +43,8 @@ pub struct Frame {
     pub repeated: bool,
     /// An exception may leave it, after a branch that may be a guard.
     pub may_throw: bool,
+    /// Where its arguments on the stack begin, unless its caller has a pointer to that place.
+    pub arguments: Option<u64>,
     /// It has called `setjmp`.
     pub sets_jump: bool,
 }
@@ -54,6 +56,8 @@ pub struct Globals {
     pub loaded: Option<Cells>,
     /// All that is written to each variable after that, by address and size.
     pub written: BTreeMap<(u64, u8), Value>,
+    /// Those of them that are written other than in a call of an export.
+    pub written_inside: BTreeSet<(u64, u8)>,
     /// What unknown code may read, so that every pointer in it has escaped.
     pub revealed: Ranges,
     /// What unknown code may write.
@@ -70,6 +74,17 @@ pub struct Globals {
 
 /// Each place that is stored to, with the size and the values of a store.
 pub type Stores<Place> = FxHashSet<(Place, u8, Atoms)>;
+
+/// Whether a test of the CPU ends a call from outside without a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Refusal {
+    #[default]
+    None,
+    /// It throws an exception, which a handler that was not seen may catch.
+    Possible,
+    /// It ends the process, or throws an exception that nothing in the file catches.
+    Certain,
+}
 
 /// What may run.
 #[derive(Default)]
@@ -89,8 +104,11 @@ pub struct Reach {
     pub fields: Stores<i64>,
     /// A call leads to code that is part of no known function.
     pub lost: bool,
-    /// A test of the CPU ends the process, or throws.
-    pub refuses: bool,
+    pub refusal: Refusal,
+    /// The starts of the functions whose calls read something that describes the CPU.
+    pub askers: FxHashSet<u64>,
+    /// An export that overwrites an answer about the CPU with its argument was taken not to be called.
+    pub skips_overrides: bool,
     /// `getenv` was taken to find nothing.
     pub reads_environment: bool,
     /// A field of an export's first argument was taken to be as the file set it.
@@ -158,6 +176,8 @@ pub struct Machine<'a> {
     /// While there is one, nothing is added to `reach`.
     pub search: Option<Search>,
 
+    /// The roots that are only summarised. They go first, so that the others are evaluated less often.
+    pub cheap: VecDeque<Root>,
     pub queue: VecDeque<Root>,
     pub queued: FxHashSet<Root>,
     pub known: FxHashSet<Root>,
@@ -205,6 +225,7 @@ impl<'a> Machine<'a> {
             globals: Globals::default(),
             reach: Reach::default(),
             search: None,
+            cheap: VecDeque::new(),
             queue: VecDeque::new(),
             queued: FxHashSet::default(),
             known: FxHashSet::default(),
@@ -232,7 +253,19 @@ impl<'a> Machine<'a> {
     }
 
     pub fn enqueue(&mut self, root: Root) {
-        if self.known.insert(root) {
+        if !self.known.insert(root) {
+            return;
+        }
+        let function = match root {
+            Root::Load => None,
+            Root::Export(at) | Root::Code(at) | Root::Final(at, _) => self.subject.function(at),
+        };
+        if function
+            .zip(self.selected)
+            .is_some_and(|(it, all)| !all.contains(&it))
+        {
+            self.cheap.push_back(root);
+        } else {
             self.queued.insert(root);
             self.queue.push_back(root);
         }

@@ -13,6 +13,9 @@ use super::state::{Cell, State, bytes};
 use super::value::{Atom, Atoms, CONTEXT, CPU, Entry, Region, SAVED, UNWRITTEN, Value};
 use super::value::{allocation_start, space};
 
+/// In bytes.
+const LARGEST_SETTER: u64 = 128;
+
 impl Machine<'_> {
     pub fn load(&mut self, state: &State, address: Value, size: u8) -> Value {
         if let Atom::Pointer(at) = address.atom {
@@ -361,6 +364,10 @@ impl Machine<'_> {
             return self.lose(value);
         }
 
+        if self.is_override(cell) {
+            self.reach.skips_overrides = true;
+            return;
+        }
         if self.subject.is_overrun(self.current, &cell.bytes()) {
             return self.lose(value);
         }
@@ -370,6 +377,24 @@ impl Machine<'_> {
                 .extend(self.subject.program.code.starting_at(self.current));
         }
         self.put(state, Cell { value, ..cell });
+    }
+
+    /// Whether a small export that has not asked the CPU stores its argument over an answer about it.
+    fn is_override(&self, cell: Cell) -> bool {
+        let subject = self.subject;
+        let is_setter = |start| {
+            let function = subject.program.code.starting_at(start);
+            function.is_some_and(|it| subject.program.size(it) <= LARGEST_SETTER)
+        };
+        self.search.is_none()
+            && self.root == Root::Export(self.current)
+            && self.frames.len() == 1
+            && self.consulted == 0
+            && cell.value.inputs != 0
+            && cell.value.atom.as_exact().is_none()
+            && !cell.value.is(CPU)
+            && subject.variables.overlaps(&cell.bytes())
+            && is_setter(self.current)
     }
 
     /// Puts a cell into a state, and keeps what it leaves of those that were there.

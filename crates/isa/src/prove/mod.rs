@@ -31,8 +31,10 @@ mod search;
 mod state;
 mod subject;
 mod survey;
+mod text;
 mod value;
+mod zero;
 
-pub use machine::Crash;
+pub use machine::{Crash, Refusal};
 pub use prover::{Cause, Open, Outcome, Outcomes, Prover, Test};
 pub use subject::{Focus, Subject};

@@ -7,15 +7,15 @@ use plugsmith_elf::image::Startup;
 use rustc_hash::FxHashSet;
 
 use super::device::{Device, dependents, is_switched};
-use super::machine::{Crash, Machine, Waivers};
-use super::subject::Subject;
+use super::machine::{Crash, Machine, Refusal, Waivers};
+use super::subject::{Subject, WHOLE_FILE};
 use super::value::Region;
 
-/// A file with this much code is evaluated whole. Of a larger one, only the focus is at first.
-const WHOLE_FILE: u64 = 96 << 10;
 /// If that leaves a feature open, this much of the code that leads to it is evaluated too.
 const NEARBY_CODE: u64 = 96 << 10;
-const MOST_WIDENINGS: u8 = 3;
+/// So is the code that names an address this close to the last table on the way, which may be no more than a base.
+const TABLE_REACH: u64 = 1 << 10;
+const MOST_WIDENINGS: u8 = 6;
 /// The instructions that one survey or search may evaluate: this many, and one for so many bytes of code.
 const LEAST_STEPS: u64 = 1_000_000;
 const BYTES_PER_STEP: u64 = 64;
@@ -25,6 +25,8 @@ const SEARCH_STEPS: u64 = 200_000;
 const MOST_EVALUATIONS: u64 = 16;
 /// The steps for what the loader runs, in a file that cannot be loaded anyway.
 const LOAD_STEPS: u64 = 4_000;
+/// Where so few functions use a feature, it was not a compiler's flag that put it there.
+const FEW_USERS: usize = 2;
 /// A crash is explained if an evaluation takes no more steps than this.
 const EXPLAINED_STEPS: u64 = 60_000;
 
@@ -83,15 +85,15 @@ pub struct Open {
     pub site: Option<u64>,
     /// It is open only for CPUs above the device.
     pub above: bool,
-    /// The file keeps answers about the CPU where the focus did not look, so a guard may have been missed.
+    /// The file deals with the CPU where the focus did not look, so a guard may have been missed.
     pub is_unforeseen: bool,
 }
 
 #[derive(Default)]
 pub struct Outcomes {
     pub features: BTreeMap<Feature, Outcome>,
-    /// A test of the CPU may end the process.
-    pub refuses: bool,
+    pub refusal: Refusal,
+    pub skips_overrides: bool,
     pub reads_environment: bool,
     pub reads_context: bool,
     /// Some exports are left to a caller who has checked the CPU.
@@ -170,7 +172,13 @@ impl<'a> Prover<'a> {
         let device = Device::of(cpu);
         self.budget = self.steps * MOST_EVALUATIONS;
         let mut found = self.examine(device, wanted, true);
-        while self.widenings > 0 && self.cost < self.steps && self.widen(&found) {
+        // Widening may cost as much as one full evaluation, and then begins no other round.
+        let least = self.budget.saturating_sub(self.steps);
+        while self.widenings > 0
+            && self.budget > least
+            && self.cost < self.steps
+            && self.widen(&found)
+        {
             let before = found.open_users();
             found = self.examine(device, wanted, true);
             // Another round is worth its cost only if this one has ruled something out.
@@ -219,11 +227,16 @@ impl<'a> Prover<'a> {
             _ => None,
         });
         let ways = open.clone().flat_map(|open| &open.way);
+        let tables = ways
+            .clone()
+            .rev()
+            .find(|&&node| !program.image.is_code(node));
+        let tables = tables.map(|&at| at.saturating_sub(TABLE_REACH)..at + TABLE_REACH);
         let ways = ways.filter_map(|&node| program.code.starting_at(node));
         let mut near: Vec<usize> = ways
             .chain(open.flat_map(|open| open.users.clone()))
             .collect();
-        near.extend(subject.takers(&near));
+        near.extend(subject.takers(&near, &tables.into_iter().collect()));
         let Some(selected) = self.selected.as_mut().filter(|_| !near.is_empty()) else {
             return false;
         };
@@ -259,10 +272,21 @@ impl<'a> Prover<'a> {
         let mut machine = Machine::new(&self.subject, device, self.steps);
         (machine.selected, machine.waivers) = (self.selected.as_ref(), self.waivers);
         machine.survey();
-        let (reached, refuses) = (machine.reached() & wanted, machine.reach.refuses);
+        let (reached, refusal) = (machine.reached() & wanted, machine.reach.refusal);
         let mut cost = overhead + self.steps - std::mem::replace(&mut machine.budget, SEARCH_STEPS);
         if self.selected.is_none() && !self.compared && !reached.is_empty() {
             self.compare(device);
+            return self.examine(device, wanted, searches);
+        }
+        let readers = match reached.is_empty() {
+            true => Vec::new(),
+            false => self.subject.clobbering_readers(&machine.globals.clobbered),
+        };
+        if !readers.is_empty() {
+            self.subject.admit(&readers);
+            self.selected
+                .iter_mut()
+                .for_each(|all| all.extend(&readers));
             return self.examine(device, wanted, searches);
         }
         let mut crashes = BTreeMap::new();
@@ -280,22 +304,14 @@ impl<'a> Prover<'a> {
                     on: Cause::Device,
                     test: Test::Unknown,
                 },
-                (Some(users), None) => Outcome::Open(Open {
-                    way: users
-                        .first()
-                        .map_or(Vec::new(), |&first| machine.way_to(first)),
-                    site: (users.first())
-                        .and_then(|&first| machine.reach.sites.get(&(first, feature)).copied()),
-                    users,
-                    above: false,
-                    is_unforeseen: self.found_more,
-                }),
+                (Some(users), None) => Outcome::Open(self.open(&machine, feature, users)),
             };
             (feature, outcome)
         };
         let found = Outcomes {
             features: wanted.iter().map(outcome).collect(),
-            refuses,
+            refusal,
+            skips_overrides: machine.reach.skips_overrides,
             trusts_unwinder: self.subject.trusts_unwinder.get(),
             trusts_callers: !self.subject.internal.is_empty(),
             reads_environment: machine.reach.reads_environment,
@@ -303,6 +319,20 @@ impl<'a> Prover<'a> {
         };
         (self.cost, self.budget) = (cost, self.budget.saturating_sub(cost));
         found
+    }
+
+    fn open(&self, machine: &Machine<'_>, feature: Feature, users: Vec<usize>) -> Open {
+        let first = users.first().copied();
+        let way = first.map_or(Vec::new(), |first| machine.way_to(first));
+        let asks = way.iter().any(|it| machine.reach.askers.contains(it));
+        let is_kernel = users.len() <= FEW_USERS && self.subject.probes_for_itself();
+        Open {
+            site: first.and_then(|first| machine.reach.sites.get(&(first, feature)).copied()),
+            is_unforeseen: self.found_more || is_kernel || (asks && !self.subject.focus.has_guards),
+            above: false,
+            users,
+            way,
+        }
     }
 
     /// Completes the focus with what the file stores differently on a CPU with no feature and on one
@@ -455,6 +485,7 @@ impl Outcomes {
     fn take_in(&mut self, family: Self, above: bool) {
         self.reads_environment |= family.reads_environment;
         self.reads_context |= family.reads_context;
+        self.skips_overrides |= family.skips_overrides;
         for (feature, outcome) in family.features {
             if let (Outcome::Open(open), Some(own @ Outcome::Unreachable)) =
                 (outcome, self.features.get_mut(&feature))

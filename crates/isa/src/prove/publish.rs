@@ -1,6 +1,6 @@
 //! What one call leaves for the others: its variables, and the contexts that it hands out.
 
-use super::machine::Machine;
+use super::machine::{Machine, Root};
 use super::state::{Cell, State, bytes};
 use super::value::{Atom, CONTEXT, CPU, Region, STALE, UNWRITTEN, Value, allocation_start};
 
@@ -41,6 +41,9 @@ impl Machine<'_> {
             .writers
             .extend(self.subject.program.code.starting_at(self.current));
         let key = (cell.address, cell.size);
+        if !matches!(self.root, Root::Export(_)) {
+            self.globals.written_inside.insert(key);
+        }
         let old = self.globals.written.get(&key).copied();
         let changes = self.changes.entry(cell.address).or_default();
         let rounds = *changes;

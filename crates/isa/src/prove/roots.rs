@@ -5,7 +5,7 @@ use plugsmith_elf::image::{Extern, Startup};
 
 use super::bits::Bits;
 use super::graph::EXIT;
-use super::machine::{Machine, OUTSIDE, Root};
+use super::machine::{Machine, OUTSIDE, Refusal, Root};
 use super::state::{Cell, State};
 use super::value::{Atom, CPU, STACK, STALE, USED, Value};
 
@@ -140,7 +140,7 @@ impl Machine<'_> {
         prepare(self, &mut state);
         let Some(mut after) = self.enter(state, address) else {
             // The file cannot be loaded. That is no proof of anything, so the rest runs all the same.
-            self.reach.refuses = true;
+            self.reach.refusal = Refusal::Certain;
             self.disturb(world);
             return Value::UNKNOWN;
         };

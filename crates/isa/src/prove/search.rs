@@ -10,11 +10,14 @@ use plugsmith_elf::image::Startup;
 use rustc_hash::FxHashSet;
 
 use super::machine::{Crash, Machine, Root, Search};
-use super::state::State;
+use super::state::{Cell, State};
+use super::value::{CPU, Value};
 
 /// So many exports are tried as the one that sets something up, and so many of their results.
 const MOST_WRITERS: usize = 64;
 const MOST_WORLDS: usize = 8;
+/// Such an export is called with unknown arguments, then with a context and no options, then with none.
+const ZEROES: [u8; 3] = [0, !1, !0];
 
 impl Machine<'_> {
     /// Finds a crash for as many of `wanted` as it can.
@@ -67,10 +70,11 @@ impl Machine<'_> {
 
         search.relevant = leading.into_iter().chain(writers).collect();
         self.begin_search(search);
-        let mut worlds = vec![(None, self.start_up())];
+        let mut worlds = vec![(None, self.after_loading())];
         self.try_entries(&worlds[0], &entries);
-        for export in preparers.into_iter().take(MOST_WRITERS) {
-            let Some(after) = self.call_export(&worlds[0], export) else {
+        let preparers = preparers.into_iter().take(MOST_WRITERS);
+        for (export, zeroes) in preparers.flat_map(|it| ZEROES.map(|zeroes| (it, zeroes))) {
+            let Some(after) = self.call_export(&worlds[0], export, zeroes) else {
                 continue;
             };
             // An export that sets a kernel without asking the CPU leaves that to its caller.
@@ -103,6 +107,20 @@ impl Machine<'_> {
         self.end_search().crashes
     }
 
+    /// The variables after the constructors, in a run in which nothing that they call calls an export.
+    fn after_loading(&mut self) -> State {
+        let mut world = self.start_up();
+        if world.disturbed {
+            for (address, size) in self.globals.written_inside.clone() {
+                let value = self.peek(&world, address, size);
+                let value = value.unwrap_or(Value::unknown(size)).marked(CPU);
+                self.put(&mut world, Cell::new(address, size, value));
+            }
+            world.disturbed = false;
+        }
+        world
+    }
+
     fn begin_search(&mut self, search: Search) {
         self.device = self.device.with_vendor();
         self.spent.clear();
@@ -116,16 +134,26 @@ impl Machine<'_> {
 
     fn try_entries(&mut self, world: &(Option<u64>, State), entries: &[u64]) {
         for &entry in entries {
-            self.call_export(world, entry);
+            self.call_export(world, entry, 0);
         }
     }
 
-    /// Returns the variables after the call.
-    fn call_export(&mut self, world: &(Option<u64>, State), export: u64) -> Option<State> {
+    /// Returns the variables after the call. `zeroes` is a mask of the arguments that are zero.
+    fn call_export(
+        &mut self,
+        world: &(Option<u64>, State),
+        export: u64,
+        zeroes: u8,
+    ) -> Option<State> {
         let search = self.search.as_mut().filter(|search| !search.is_over())?;
         (search.startup, search.after) = (None, world.0);
         let mut state = Box::new(world.1.clone());
         self.pass_arguments(&mut state, export);
+        for (index, &register) in self.convention.arguments.iter().enumerate().take(8) {
+            if zeroes >> index & 1 == 1 {
+                state.set(register, Value::exact(0));
+            }
+        }
         let mut after = self.enter(state, export)?;
         self.hand_back(&mut after);
         let next = self.leave_behind(&after);

@@ -1,11 +1,12 @@
 //! The file under proof, with all that does not depend on the device.
 
 use std::cell::{Cell, OnceCell, RefCell};
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 
 use plugsmith_cpu::{FeatureSet, aarch64, x86};
 use plugsmith_elf::image::{Extern, Image, THREAD_LOCAL};
+use plugsmith_lift::coarse::{self, ir::Op};
 use plugsmith_lift::code::{Function, Use};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -23,6 +24,12 @@ const MOST_KEPT: usize = 40_000;
 const WRAPPER_DEPTH: usize = 2;
 const WRAPPER_SIZE: u64 = 512;
 const MOST_WRAPPERS: usize = 32;
+/// A file with this much code is evaluated whole. Of a larger one, only the focus is at first.
+pub const WHOLE_FILE: u64 = 96 << 10;
+/// Readers with more bytes than this would use up the steps that the rest of the core needs.
+const MOST_READERS: u64 = 64 << 10;
+/// More pointers to variables than this are a table of them.
+const MOST_ALIASES: usize = 4;
 /// In bytes.
 const SMALL_PROBE: u64 = 128;
 
@@ -41,6 +48,8 @@ pub struct Focus {
     pub arguments: FxHashMap<usize, u8>,
     /// The functions that try an instruction and catch the signal.
     pub catchers: FxHashSet<usize>,
+    /// Some branch was found to depend on the CPU.
+    pub has_guards: bool,
 }
 
 pub struct Subject<'a> {
@@ -49,11 +58,15 @@ pub struct Subject<'a> {
     pub focus: Focus,
     /// The functions that probe the CPU, or use a variable of the focus.
     pub core: FxHashSet<usize>,
+    /// The large functions that use a variable and seem to choose nothing. They are left out at first.
+    readers: Vec<usize>,
     pub variables: Ranges,
     /// Something about the CPU is stored where neither a variable nor a field accounts for it.
     pub leaks: bool,
-    /// The variables that a small probe writes by name. They are part of no array.
+    /// The single bytes that a small probe writes by name. They are part of no array.
     flags: FxHashSet<u64>,
+    /// The variables that point at those of the focus. They are part of no structure.
+    aliases: FxHashSet<u64>,
     /// The starts of the tables of checks.
     tables: FxHashSet<u64>,
     /// The unwinder's use of SME was taken to be guarded.
@@ -90,11 +103,13 @@ impl<'a> Subject<'a> {
             focus,
             leaks: false,
             flags: FxHashSet::default(),
+            aliases: FxHashSet::default(),
             tables: FxHashSet::default(),
             trusts_unwinder: Cell::new(false),
             offered: FxHashSet::default(),
             internal: FxHashSet::default(),
             core: FxHashSet::default(),
+            readers: Vec::new(),
             models: image.externs.iter().map(model).collect(),
             predicates: declared(image, predicates),
             starts: OnceCell::new(),
@@ -117,12 +132,13 @@ impl<'a> Subject<'a> {
             .filter(|&&it| program.size(it) <= SMALL_PROBE)
         {
             let mentions = program.code.functions[prober].scan.mentions.iter();
+            let is_flag = stores_only_bytes(program, prober);
             for written in mentions
                 .filter(|it| it.how() == Use::Write)
                 .map(|it| it.address())
             {
                 subject.variables.insert(written..written + 1);
-                subject.flags.insert(written);
+                subject.flags.extend(is_flag.then_some(written));
             }
         }
         // A library may call its probe through a variable, so that its tests can replace it.
@@ -130,6 +146,18 @@ impl<'a> Subject<'a> {
             let function = program.code.starting_at(target);
             if function.is_some_and(|it| subject.focus.probers.contains(&it)) && !image.is_got(slot)
             {
+                subject.variables.insert(slot..slot + image.word);
+            }
+        }
+        // It may reach its flags through a variable too, so that a setting can turn them all off.
+        let writable = image
+            .pointers
+            .iter()
+            .filter(|it| !image.is_constant(it.0) && !image.is_got(it.0));
+        let slots: Vec<_> = writable.filter(|it| subject.holds_variable(it.1)).collect();
+        if slots.len() <= MOST_ALIASES {
+            for &(slot, _) in slots {
+                subject.aliases.insert(slot);
                 subject.variables.insert(slot..slot + image.word);
             }
         }
@@ -172,7 +200,15 @@ impl<'a> Subject<'a> {
 
     /// Adds the users of the variables to the core, and the core to the focus.
     pub fn complete(&mut self) {
-        let users: Vec<usize> = self.users().collect();
+        let mut users: Vec<usize> = self.users().collect();
+        if self.image.code_size() > WHOLE_FILE {
+            // Most of them only call through a pointer, and a summary says as much.
+            let is_reader = |it: &mut usize| !self.may_choose(*it) && !self.core.contains(it);
+            self.readers = users.extract_if(.., is_reader).collect();
+            for reader in &self.readers {
+                self.focus.functions.remove(reader);
+            }
+        }
         self.core.extend(users);
         self.focus.functions.extend(&self.core);
         let (image, program) = (self.image, self.program);
@@ -185,6 +221,41 @@ impl<'a> Subject<'a> {
                 && self.is_constant(slot)
         });
         self.tables = slots.map(|slot| self.object(slot.0).start).collect();
+    }
+
+    /// The readers whose summaries may be what has `clobbered` a variable.
+    pub fn clobbering_readers(&self, clobbered: &Ranges) -> Vec<usize> {
+        let spoils = |address: u64| clobbered.contains(address) && self.holds_variable(address);
+        let takes = |&reader: &usize| {
+            let mut mentions = self.program.code.functions[reader].scan.mentions.iter();
+            mentions.any(|it| it.how() == Use::Take && spoils(it.address()))
+        };
+        let readers: Vec<usize> = self.readers.iter().copied().filter(takes).collect();
+        let size: u64 = readers.iter().map(|&it| self.program.size(it)).sum();
+        if size <= MOST_READERS {
+            readers
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Adds some of the readers to the core. The others stay out for good.
+    pub fn admit(&mut self, readers: &[usize]) {
+        self.readers.clear();
+        self.core.extend(readers);
+        self.focus.functions.extend(readers);
+    }
+
+    /// Whether a function is small, writes a variable of the focus, or has or names a kernel.
+    fn may_choose(&self, function: usize) -> bool {
+        let (program, scan) = (self.program, &self.program.code.functions[function].scan);
+        let chooses = |address: u64, how| match how {
+            Use::Write => self.variables.contains(address),
+            _ => program.is_kernel(program.code.resolve(address)),
+        };
+        program.size(function) <= WRAPPER_SIZE
+            || !scan.features.is_empty()
+            || (scan.mentions.iter()).any(|it| chooses(it.address(), it.how()))
     }
 
     /// Whether a constant table starts at this address and holds a small function of the core.
@@ -224,6 +295,18 @@ impl<'a> Subject<'a> {
                     .overlaps(&(address..self.object(address).end)))
     }
 
+    /// The first pointer to a variable that lies behind the start of `range`, and that code names.
+    pub fn alias_in(&self, range: &Range<u64>) -> Option<u64> {
+        let later = self
+            .aliases
+            .iter()
+            .filter(|&&it| range.start < it && it < range.end);
+        later
+            .filter(|it| self.named().binary_search(it).is_ok())
+            .min()
+            .copied()
+    }
+
     /// Whether a write by the function at `writer` has run over the end of an array into a flag. That
     /// happens only here, where a loop's end is not known exactly.
     pub fn is_overrun(&self, writer: u64, bytes: &Range<u64>) -> bool {
@@ -234,6 +317,21 @@ impl<'a> Subject<'a> {
         self.flags.contains(&bytes.start)
             && !self.variables.contains(bytes.end - 1)
             && !self.program.code.starting_at(writer).is_some_and(names)
+    }
+
+    /// Whether the file asks the CPU for more than a flag such as that of the outline atomics.
+    pub fn probes_for_itself(&self) -> bool {
+        let sets_flag = |&prober: &usize| {
+            let mut mentions = self.program.code.functions[prober].scan.mentions.iter();
+            mentions.any(|it| it.how() == Use::Write && self.flags.contains(&it.address()))
+        };
+        !self.focus.probers.iter().all(sets_flag)
+    }
+
+    /// Whether any of the file's code catches a C++ exception.
+    pub fn has_handlers(&self) -> bool {
+        let mut externs = self.image.externs.iter();
+        externs.any(|it| matches!(it, Extern::Import { name, .. } if *name == "__cxa_begin_catch"))
     }
 
     pub fn is_ifunc(&self, address: u64) -> bool {
@@ -306,8 +404,8 @@ impl<'a> Subject<'a> {
     }
 
     /// The bytes that an instruction which names this address may read or write.
-    pub fn variable(&self, address: u64) -> Range<u64> {
-        address..self.unnamed(address).end.max(address.saturating_add(16))
+    pub fn variable(&self, address: u64, width: u64) -> Range<u64> {
+        address..self.unnamed(address).end.max(address.saturating_add(width))
     }
 
     fn named(&self) -> &[u64] {
@@ -377,8 +475,8 @@ impl<'a> Subject<'a> {
         self.program.code.functions[function].start
     }
 
-    /// The functions that take the address of a kernel among these.
-    pub fn takers(&self, functions: &[usize]) -> Vec<usize> {
+    /// The functions that take the address of a kernel among these, or one in one of `tables`.
+    pub fn takers(&self, functions: &[usize], tables: &Ranges) -> Vec<usize> {
         let starts = functions.iter().map(|&it| self.start(it));
         let kernels: FxHashSet<u64> = starts.filter(|&it| self.program.is_kernel(it)).collect();
         let image = self.image;
@@ -387,7 +485,7 @@ impl<'a> Subject<'a> {
             mentions.any(|mention| {
                 let address = mention.address();
                 let held = image.is_got(address).then(|| image.pointer(address));
-                kernels.contains(&held.flatten().unwrap_or(address))
+                kernels.contains(&held.flatten().unwrap_or(address)) || tables.contains(address)
             })
         };
         let functions = self.program.code.functions.par_iter().with_min_len(1024);
@@ -416,6 +514,20 @@ impl<'a> Subject<'a> {
         }
         order
     }
+}
+
+/// Whether all that a function stores outside its frame is single bytes.
+fn stores_only_bytes(program: &Program<'_>, function: usize) -> bool {
+    let stack = Some(coarse::convention(program.image.arch).stack);
+    let is_wider = |op: &Op| matches!(op, Op::Store(_, to) if to.size > 1 && to.base != stack);
+    let mut wider = false;
+    for span in &program.code.functions[function].spans {
+        coarse::each(&program.image, span.clone(), |_, ops| {
+            wider |= ops.iter().any(is_wider);
+            ControlFlow::Continue(())
+        });
+    }
+    !wider
 }
 
 fn sorted(mut addresses: Vec<u64>) -> Vec<u64> {

@@ -49,6 +49,8 @@ impl Machine<'_> {
             self.escape_revealed();
             if let Some(function) = self.unevaluated.pop() {
                 self.summarise(function);
+            } else if let Some(root) = self.cheap.pop_front() {
+                self.visit(root);
             } else if let Some(root) = self.queue.pop_front() {
                 self.queued.remove(&root);
                 self.visit(root);

@@ -13,6 +13,8 @@ pub const STACK: u64 = 1 << 56 | 1 << 31;
 /// Where the first argument of an export points.
 pub const CONTEXT: u64 = 1 << 57 | 1 << 31;
 const HEAP: u64 = 1 << 58 | 1 << 31;
+/// The two variables of libstdc++ through which `std::call_once` hands its function to `pthread_once`.
+pub const ONCE_CALL: u64 = allocation(u32::MAX, false);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Region {
@@ -43,8 +45,8 @@ impl Region {
 }
 
 /// The address of the allocation with this number.
-pub fn allocation(number: u32, zeroed: bool) -> u64 {
-    HEAP + (u64::from(number & 0xf_ffff) << 33) + (u64::from(zeroed) << 32)
+pub const fn allocation(number: u32, zeroed: bool) -> u64 {
+    HEAP + ((number as u64 & 0xf_ffff) << 33) + ((zeroed as u64) << 32)
 }
 
 /// The addresses that arithmetic on a pointer can lead to.

@@ -145,7 +145,12 @@ impl Finder<'_> {
             } else {
                 self.leave_out_literals()?;
                 self.index();
-                return Ok(());
+                self.link_overruns();
+                let missed = self.missed_targets();
+                self.trace(missed)?;
+                if self.code.functions.len() == followed {
+                    return Ok(());
+                }
             }
         }
     }
@@ -217,6 +222,33 @@ impl Finder<'_> {
             .collect()
     }
 
+    /// Hand-written code may go on behind its unwind entry. That becomes a jump to the entry's end.
+    fn link_overruns(&mut self) {
+        let image = self.image;
+        for frame in image.frames.iter() {
+            let is_loose = |at| self.is_new(at) && self.code.holding(at).is_none();
+            if !is_loose(frame.end) || !trace::runs_on(image, frame.end) {
+                continue;
+            }
+            if let Some(function) = self.code.starting_at(frame.start) {
+                self.code.functions[function]
+                    .scan
+                    .add(Mention::new(frame.end, Use::Jump));
+            }
+        }
+    }
+
+    /// The targets of jumps into an unwind entry that tracing has not come to from the entry's start.
+    fn missed_targets(&self) -> Vec<(Seed, u64)> {
+        let functions = self.code.functions.par_iter().with_min_len(1024);
+        let mentions = functions.flat_map_iter(|function| function.scan.mentions.iter());
+        let jumps = mentions.filter(|mention| mention.how() == Use::Jump);
+        (jumps.map(|jump| jump.address()))
+            .filter(|&to| self.is_new(to) && self.code.holding(to).is_none())
+            .map(|to| (Seed::Certain, to))
+            .collect()
+    }
+
     fn add(&mut self, start: u64, found: Found) {
         match found {
             Found::Stub(destination) => drop(self.code.stubs.insert(start, destination)),
@@ -277,8 +309,11 @@ impl Finder<'_> {
             self.index();
             let label =
                 |address| self.code.holding(address).is_some() && image.name(address).is_none();
-            let code =
-                |address| !label(address) && containing(&self.data, image.plain(address)).is_none();
+            let code = |address| {
+                !label(address)
+                    && containing(&self.data, image.plain(address)).is_none()
+                    && !trace::begins_with_condition(image, address)
+            };
             seeds.retain(|&(_, address)| {
                 code(address) || stub::destination(image, address).is_some()
             });

@@ -25,6 +25,9 @@ pub enum Use {
     Write,
 }
 
+/// Added to the number of a read or a write of more than eight bytes.
+const WIDE: u64 = 2;
+
 /// An address and its use, in one word: a large library has millions.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Mention(u64);
@@ -32,6 +35,16 @@ pub struct Mention(u64);
 impl Mention {
     pub fn new(address: u64, how: Use) -> Self {
         Self(address << 3 | how as u64)
+    }
+
+    /// A read or a write of `size` bytes.
+    fn of_size(address: u64, how: Use, size: u8) -> Self {
+        Self(Self::new(address, how).0 + if size > 8 { WIDE } else { 0 })
+    }
+
+    /// Whether it reads or writes more than eight bytes.
+    pub fn is_wide(self) -> bool {
+        self.0 & 7 > Use::Write as u64
     }
 
     pub fn address(self) -> u64 {
@@ -43,7 +56,7 @@ impl Mention {
             0 => Use::Call,
             1 => Use::Jump,
             2 => Use::Take,
-            3 => Use::Read,
+            3 | 5 => Use::Read,
             _ => Use::Write,
         }
     }
@@ -71,6 +84,16 @@ pub struct Scan {
     pub reads_code: bool,
     /// Something in it looks like data.
     pub suspect: bool,
+}
+
+impl Scan {
+    pub(super) fn add(&mut self, mention: Mention) {
+        if let Err(place) = self.mentions.binary_search(&mention) {
+            let mut mentions = std::mem::take(&mut self.mentions).into_vec();
+            mentions.insert(place, mention);
+            self.mentions = mentions.into();
+        }
+    }
 }
 
 /// What a register is known to hold.
@@ -153,10 +176,13 @@ impl<'a> Scanner<'a> {
     }
 
     fn mention(&mut self, address: u64, how: Use) {
-        if how >= Use::Take && self.own.contains(&address) && address != self.own.start {
-            self.scan.suspect |= how == Use::Read;
-        }
         self.mentions.push(Mention::new(address, how));
+    }
+
+    fn access(&mut self, address: u64, how: Use, size: u8) {
+        let is_inside = self.own.contains(&address) && address != self.own.start;
+        self.scan.suspect |= is_inside && how == Use::Read;
+        self.mentions.push(Mention::of_size(address, how, size));
     }
 
     #[inline]
@@ -246,7 +272,7 @@ impl<'a> Scanner<'a> {
         {
             return self.take(to, target);
         }
-        self.mention(address, Use::Read);
+        self.access(address, Use::Read, size);
         self.scan.reads_code |= self.image.is_code(address);
         if !exact && self.image.fixed {
             self.mention(address, Use::Take);
@@ -356,7 +382,7 @@ impl Sink for Scanner<'_> {
             Op::Load(to, memory) => self.load(to, memory),
             Op::Store(value, memory) => {
                 if let Some((address, _)) = self.locate(memory) {
-                    self.mention(address, Use::Write);
+                    self.access(address, Use::Write, memory.size);
                 }
                 if let Operand::Imm(value) = value {
                     self.number(crate::coarse::ir::TMP, value as u64);

@@ -199,6 +199,30 @@ pub fn has_prologue(image: &Image<'_>, address: u64) -> bool {
     found
 }
 
+/// Whether `address` is one of Arm code whose first instruction is conditional. No function begins so,
+/// since the flags mean nothing there, and most Thumb code that is read as Arm code does.
+pub fn begins_with_condition(image: &Image<'_>, address: u64) -> bool {
+    const ALWAYS: u64 = 0xe;
+    image.arch == Arch::Arm
+        && image.plain(address) == address
+        && (image.number(address, 4)).is_some_and(|word| word >> 28 < ALWAYS)
+}
+
+/// Whether an ordinary instruction ends at `address` and another one follows. Only on aarch64 can the
+/// one before an address be found.
+pub fn runs_on(image: &Image<'_>, address: u64) -> bool {
+    let mut ordinary = 0;
+    if image.arch == Arch::Aarch64 {
+        coarse::each(image, address.saturating_sub(4)..address + 4, |it, _| {
+            let is_odd =
+                it.class == Class::Unknown || matches!(it.hint, Hint::Padding | Hint::Implausible);
+            ordinary += u8::from(!is_odd && (it.flow == Flow::Next || it.address == address));
+            ControlFlow::Continue(())
+        });
+    }
+    ordinary == 2
+}
+
 /// Where the direct jumps in `spans` lead.
 pub fn jump_targets(image: &Image<'_>, spans: &[Range<u64>]) -> BTreeSet<u64> {
     let mut targets = BTreeSet::new();

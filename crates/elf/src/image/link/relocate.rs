@@ -162,6 +162,7 @@ impl<'i, 'a> Relocator<'i, 'a> {
             match content {
                 None => self.image.pointers.push((address, symbol)),
                 Some(content) => self.image.thread.slots.push(Slot {
+                    symbol: 0,
                     address,
                     content,
                     variable,

@@ -62,6 +62,7 @@ impl Guards<'_> {
             fields: fields.collect(),
             arguments: (knowledge.arguments.iter().map(|it| (*it.0, answers(it.1)))).collect(),
             catchers: knowledge.catchers.clone(),
+            has_guards: self.decides(),
         }
     }
 }
