@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use crate::target::Variant;
+use crate::targets::Variant;
 use crate::{Gpu, Image, Module, Origin, Target};
 
 /// So many kernels must be named after an architecture before that counts as the file's design.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::alternatives::Evidence;
-use crate::target::Variant;
+use crate::targets::Variant;
 use crate::{DeviceCode, Gpu, Image, Module, Sm, Target, Version};
 
 /// What a driver does with one module.

@@ -16,7 +16,7 @@ mod msgpack;
 mod registration;
 mod scan;
 mod sycl;
-mod target;
+mod targets;
 mod unpack;
 
 use rayon::prelude::*;
@@ -24,7 +24,7 @@ use rayon::prelude::*;
 pub use choice::{Coverage, dropped};
 pub use demangle::demangle;
 pub use model::{Damage, DeviceCode, Fault, Image, Module, Origin};
-pub use target::{AmdTarget, Environment, Gpu, ParseError, Sm, Target, Version};
+pub use targets::{AmdTarget, Environment, Gpu, ParseError, Sm, Target, Version};
 
 use format::{Format, Reader, kpack};
 use host::Host;

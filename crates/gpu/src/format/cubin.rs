@@ -6,7 +6,7 @@ use super::Reader;
 use super::object_file::ObjectFile;
 use crate::bytes::{Fields, text};
 use crate::model::sorted;
-use crate::target::Variant;
+use crate::targets::Variant;
 use crate::{Damage, Image, Sm, Target, Version};
 
 const STO_CUDA_ENTRY: u8 = 0x10;

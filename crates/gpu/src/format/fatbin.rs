@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{Reader, cubin, ptx};
 use crate::bytes::Fields;
-use crate::target::Variant;
+use crate::targets::Variant;
 use crate::unpack::Compression;
 use crate::{Damage, Image, Sm, Target, Version};
 

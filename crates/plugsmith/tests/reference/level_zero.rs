@@ -42,7 +42,7 @@ fn the_loaders_licence_is_in_the_bundle() {
 /// Debian packages no null driver, so it is compiled from the archive that the loader is built from.
 fn build_null_driver(folder: &Path, compiler: &str) -> PathBuf {
     let libraries =
-        fs::read_to_string(repository().join("crates/build/data/libraries.toml")).unwrap();
+        fs::read_to_string(repository().join("crates/builder/data/libraries.toml")).unwrap();
     let value = |key| {
         libraries
             .split(key)
