@@ -158,7 +158,7 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
         let package = setup.catalog.package(name);
         let what = describe(&[name], target);
         let pinned = pinned(&package, target).filter(|_| compiler.root == Root::Portable);
-        let is_locked = setup.insists_on(&wheels(&package, target).request(), target, name);
+        let is_locked = setup.has_pinned(&wheels(&package, target).request(), target, name);
         if let Some((include, lib)) = installation(&package, target).filter(|_| !is_locked) {
             let header = package.header.as_ref().map(|header| include.join(header));
             record(name, header, target, setup)?;

@@ -10,7 +10,7 @@ use crate::{Error, Result, Setup, store};
 /// Where files come from, and how they become a folder.
 pub(crate) trait Source {
     /// The cache's folder for such entries, and the start of their names.
-    fn shelf(&self) -> (&str, &str);
+    fn category(&self) -> (&str, &str);
 
     fn request(&self) -> Request;
 
@@ -34,11 +34,11 @@ pub(crate) trait Source {
 /// The folder for a source's request, with its files: those of the project's lock, or else the ones
 /// that the cache has for that request, or else today's.
 pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<Pin>)> {
-    let (request, (shelf, start)) = (source.request(), source.shelf());
-    let (shelf, layout) = (setup.root()?.join(shelf), source.layout());
+    let (request, (category, start)) = (source.request(), source.category());
+    let (category, layout) = (setup.root()?.join(category), source.layout());
     let path_of = |pins: &[Pin]| {
         let hashes = pins.iter().map(|pin| &pin.sha256);
-        shelf.join(format!(
+        category.join(format!(
             "{start}-{}",
             store::digest(hashes.chain([&layout]))
         ))
@@ -48,7 +48,7 @@ pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<
         Some(locked) => locked,
         None => {
             lock.map_or(Ok(()), |lock| lock.may_add(&request))?;
-            let last = shelf.join(format!(
+            let last = category.join(format!(
                 "{start}-{}.pins",
                 store::digest([request.to_string()])
             ));

@@ -177,7 +177,7 @@ impl Download<'_> {
 }
 
 impl Source for Download<'_> {
-    fn shelf(&self) -> (&str, &str) {
+    fn category(&self) -> (&str, &str) {
         ("pypi", self.multiarch)
     }
 

@@ -41,7 +41,7 @@ pub(crate) fn locate(
         format!("rust={RELEASE}"),
         format!("rust-std-{triple}={RELEASE}"),
     ];
-    let is_locked = setup.insists_on(&conda::request(&specs), target, "rustc");
+    let is_locked = setup.has_pinned(&conda::request(&specs), target, "rustc");
     if let (Some(cargo), Some(rustc)) = (which("cargo"), which("rustc"))
         && !is_locked
         && is_installed(target)

@@ -90,9 +90,9 @@ impl Setup {
     }
 
     /// Whether the lock has fetched files for `name`, which this machine's own must not replace.
-    pub(crate) fn insists_on(&self, request: &Request, target: &Target, name: &str) -> bool {
+    pub(crate) fn has_pinned(&self, request: &Request, target: &Target, name: &str) -> bool {
         let lock = self.catalog.lock();
-        lock.is_some_and(|lock| lock.insists_on(request, target, name))
+        lock.is_some_and(|lock| lock.has_pinned(request, target, name))
     }
 
     /// Fails, naming `what`, if nothing may be downloaded.

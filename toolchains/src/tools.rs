@@ -105,7 +105,7 @@ pub(crate) fn locate(
     let (spec, host) = (setup.catalog.tool(name), Target::host());
     let names = names(&spec, target);
     let first = names.first().map_or(name, String::as_str);
-    let is_locked = |request: Request| setup.insists_on(&request, target, first);
+    let is_locked = |request: Request| setup.has_pinned(&request, target, first);
     let has_conda = !spec.conda.is_empty() && conda::available();
     let (wheels, tree) = (
         wheels(&spec, &host),

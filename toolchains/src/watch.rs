@@ -64,14 +64,14 @@ pub(crate) fn explain(error: Error, doing: &str, setup: &Setup) -> Error {
 }
 
 /// Tells of a step when it begins, and again at growing intervals.
-pub(crate) struct Ticker<'a> {
+pub(crate) struct StepProgress<'a> {
     doing: &'a str,
     setup: &'a Setup,
     begun: Instant,
     next: Duration,
 }
 
-impl<'a> Ticker<'a> {
+impl<'a> StepProgress<'a> {
     pub fn start(doing: &'a str, setup: &'a Setup) -> Self {
         (setup.progress)(doing);
         Self {
@@ -100,7 +100,7 @@ pub(crate) fn output(
     setup: &Setup,
 ) -> Result<String> {
     ensure_room(0, doing, setup)?;
-    let mut ticker = Ticker::start(doing, setup);
+    let mut progress = StepProgress::start(doing, setup);
     let child = process::start(command)?;
     let id = Pid::from_child(&child);
     // Not joined: the children of a program that was killed may keep its pipes open.
@@ -115,7 +115,7 @@ pub(crate) fn output(
                 let _ = kill_process(id, Signal::KILL);
                 return Err(full(&setup.cache, &format!("it filled up while {doing}")));
             }
-            Err(_) => ticker.tick(|| format!("{} MB on disk", size(folder) / MEGABYTE)),
+            Err(_) => progress.tick(|| format!("{} MB on disk", size(folder) / MEGABYTE)),
         }
     };
     process::conclude(command, ended).map_err(|error| explain(error, doing, setup))

@@ -9,17 +9,17 @@ use plugsmith_bundle::{Extras, Spec, Staged};
 use plugsmith_toolchains::Setup;
 
 use crate::jobs::{Job, Product, Session, option_values};
-use crate::kit::Kit;
 use crate::manifest::{Recipe, Text, Variant};
 use crate::materials::{Materials, usual_licenses};
 use crate::plan::{Cell, needed};
+use crate::platform::Platform;
 use crate::stamp::digest;
 use crate::surroundings::libraries_in;
 use crate::{Error, pattern, programs, sdk};
 
 /// What is to go into one target's bundle.
 pub(crate) struct Contents<'a> {
-    kit: &'a Kit,
+    platform: &'a Platform,
     spec: Spec<'static>,
     extras: Extras,
 }
@@ -27,13 +27,13 @@ pub(crate) struct Contents<'a> {
 impl<'a> Contents<'a> {
     pub fn gather(
         session: &Session<'_>,
-        kit: &'a Kit,
+        platform: &'a Platform,
         variants: &[&Variant],
         products: &[(&Cell, Product)],
         doctor: Option<PathBuf>,
     ) -> Result<Self, Error> {
         let manifest = session.manifest;
-        let (target, toolchain) = (&kit.settings, &kit.toolchain);
+        let (target, toolchain) = (&platform.settings, &platform.toolchain);
         let variant = |variant: &&Variant| plugsmith_bundle::Variant {
             name: variant.name.clone(),
             cpu: variant.cpu.clone(),
@@ -44,7 +44,7 @@ impl<'a> Contents<'a> {
             target: target.name.clone(),
             license: manifest.license.clone(),
             variants: variants.iter().map(variant).collect(),
-            device: device(kit),
+            device: device(platform),
             doctor,
             waivers: manifest.waivers.clone(),
             policy: manifest.policy.clone(),
@@ -74,7 +74,7 @@ impl<'a> Contents<'a> {
         for cell in cells.clone().chain(needed(cells)) {
             add_files(&session.job(cell), cell, &mut spec)?;
         }
-        let materials = Materials::of_sources(session, &of_target(products, kit))?;
+        let materials = Materials::of_sources(session, &of_target(products, platform))?;
         spec.licenses.extend(materials.licenses);
         extras.components = materials.components;
         for files in [&mut spec.data, &mut spec.licenses] {
@@ -83,8 +83,12 @@ impl<'a> Contents<'a> {
         }
         keep_out_of_build_folder(session, spec.data.iter().chain(&spec.licenses))?;
         extras.predicates = manifest.predicates.clone();
-        kit.describe(&mut extras);
-        Ok(Self { kit, spec, extras })
+        platform.describe(&mut extras);
+        Ok(Self {
+            platform,
+            spec,
+            extras,
+        })
     }
 
     /// Adds the static libraries that the plugins were linked with, and returns their files. Finding
@@ -94,7 +98,7 @@ impl<'a> Contents<'a> {
         session: &Session<'_>,
         products: &[(&Cell, Product)],
     ) -> Vec<PathBuf> {
-        let materials = Materials::of_archives(session, &of_target(products, self.kit));
+        let materials = Materials::of_archives(session, &of_target(products, self.platform));
         self.spec.licenses.extend(materials.licenses);
         self.extras.components.extend(materials.components);
         materials.archives
@@ -139,7 +143,7 @@ impl<'a> Contents<'a> {
         });
         let given = given
             .flatten()
-            .chain(self.kit.toolchain.library_dirs())
+            .chain(self.platform.toolchain.library_dirs())
             .map(PathBuf::as_path);
         let folders: BTreeSet<_> = given
             .chain(
@@ -179,7 +183,7 @@ impl<'a> Contents<'a> {
                 placed,
             ),
             (
-                self.kit.toolchain.identity(),
+                self.platform.toolchain.identity(),
                 device.glibc.map(|it| it.to_string()),
                 device.page_size,
             ),
@@ -232,11 +236,11 @@ fn keep_out_of_build_folder<'d>(
 
 fn of_target<'p, 'c>(
     products: &'p [(&'c Cell, Product)],
-    kit: &Kit,
+    platform: &Platform,
 ) -> Vec<&'p (&'c Cell, Product)> {
     let own = products
         .iter()
-        .filter(|(cell, _)| cell.target == kit.settings.name);
+        .filter(|(cell, _)| cell.target == platform.settings.name);
     own.collect()
 }
 
@@ -247,8 +251,8 @@ fn names(paths: &[PathBuf]) -> Vec<&OsStr> {
 /// Where bundles are staged, in the build folder.
 pub(crate) const SCRATCH: &str = "staging";
 
-fn device(kit: &Kit) -> Device {
-    let (target, toolchain) = (&kit.settings, &kit.toolchain);
+fn device(platform: &Platform) -> Device {
+    let (target, toolchain) = (&platform.settings, &platform.toolchain);
     Device {
         sysroot: toolchain.device_sysroot().map(Path::to_owned),
         library_folders: toolchain.library_dirs().to_vec(),

@@ -8,7 +8,7 @@ use plugsmith_toolchains::Target;
 use serde::{Deserialize, Serialize};
 
 use crate::package::Render;
-use crate::stamp::{Begun, Name, Stamps, digest};
+use crate::stamp::{Name, PendingStamp, Stamps, digest};
 use crate::{Error, Event, Failure, programs};
 
 /// A bundle in the output folder.
@@ -37,13 +37,13 @@ pub(crate) struct Packaging<'a> {
 
 /// The packages, and what there is to say of them.
 #[derive(Default, Serialize, Deserialize)]
-pub(crate) struct Made {
+pub(crate) struct Packages {
     paths: Vec<Name>,
     pub warnings: Vec<String>,
 }
 
 /// The packages, unless one has failed its audit.
-type Audited = Result<Made, Failure>;
+type Audited = Result<Packages, Failure>;
 
 impl Packaging<'_> {
     fn is_wanted(&self) -> bool {
@@ -68,7 +68,7 @@ impl Packaging<'_> {
 
     pub fn run(&self) -> Result<Audited, Error> {
         if !self.is_wanted() {
-            return Ok(Ok(Made::default()));
+            return Ok(Ok(Packages::default()));
         }
         (self.events)(Event::Working("Packaging", &self.subjects[0].name));
         self.withdraw()?;
@@ -79,7 +79,7 @@ impl Packaging<'_> {
         let mut request = Request::default();
         (request.key, request.is_audited) = (self.key, true);
         match plugsmith_package::package(&archives, self.out, &request) {
-            Ok(packaged) => Ok(Ok(self.tell(Made {
+            Ok(packaged) => Ok(Ok(self.tell(Packages {
                 paths: packaged.paths.into_iter().map(Name).collect(),
                 warnings: packaged.warnings,
             }))),
@@ -108,7 +108,7 @@ impl Packaging<'_> {
         key_file: Option<&Path>,
     ) -> Result<Audited, Error> {
         if !self.is_wanted() {
-            return Ok(Ok(Made::default()));
+            return Ok(Ok(Packages::default()));
         }
         let archives = self
             .subjects
@@ -122,7 +122,7 @@ impl Packaging<'_> {
         if let Some(old) = stamps.fresh(stamp, &key) {
             return Ok(Ok(self.tell(old.result)));
         }
-        let begun = Begun::new(stamp)?;
+        let begun = PendingStamp::new(stamp)?;
         let made = match self.run()? {
             Ok(made) => made,
             failed => return Ok(failed),
@@ -138,7 +138,7 @@ impl Packaging<'_> {
         stamps.finish(begun, key, Vec::new(), outputs, made).map(Ok)
     }
 
-    fn tell(&self, made: Made) -> Made {
+    fn tell(&self, made: Packages) -> Packages {
         made.paths
             .iter()
             .for_each(|Name(path)| (self.events)(Event::Packaged(path)));

@@ -2,9 +2,9 @@
 
 use plugsmith_toolchains::Setup;
 
-use crate::kit::{self, Kit, Skipped};
 use crate::manifest::TargetSettings;
 use crate::plan::{Plan, Selection, plan, plan_with};
+use crate::platform::{self, Platform, Skipped};
 use crate::{Error, Manifest, built_in};
 
 /// Sets up all that a build of `selection` would, so that the lock in `setup` learns of it.
@@ -35,13 +35,13 @@ fn set_up(
 ) -> Result<Vec<Skipped>, Error> {
     let choice = manifest.toolchain(target, None, &setup.catalog)?;
     let all = (&whole.cells[..], &whole.cells[..]);
-    let skipped = kit::skipped(manifest, target, choice.as_deref(), all, setup)?;
+    let skipped = platform::skipped(manifest, target, choice.as_deref(), all, setup)?;
     let cells = whole.cells.iter().filter(|cell| cell.target == target.name);
     let cells: Vec<_> = cells
         .filter(|cell| !skipped.iter().any(|it| it.covers(cell)))
         .collect();
     if !cells.is_empty() {
-        Kit::unplaced(manifest, target, choice.as_deref(), &cells, setup)?;
+        Platform::set_up(manifest, target, choice.as_deref(), &cells, setup)?;
     }
     Ok(skipped)
 }

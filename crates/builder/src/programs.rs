@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use plugsmith_toolchains::Toolchain;
 
 use crate::jobs::Session;
-use crate::kit::Kit;
-use crate::stamp::{Begun, Status, digest};
+use crate::platform::Platform;
+use crate::stamp::{PendingStamp, Status, digest};
 use crate::{Error, Event};
 
 pub(crate) type Compile = fn(&Toolchain, &Path) -> plugsmith_harness::Result<()>;
@@ -19,21 +19,21 @@ pub(crate) fn running() -> Option<Status> {
 /// Compiles the file `name` for a target, unless it is up to date.
 pub(crate) fn compiled(
     session: &Session<'_>,
-    kit: &Kit,
+    platform: &Platform,
     name: &str,
     compile: Compile,
 ) -> Result<PathBuf, Error> {
-    let folder = session.folder.join(&kit.settings.name);
+    let folder = session.folder.join(&platform.settings.name);
     let (path, stamp) = (folder.join(name), folder.join(format!("{name}.stamp")));
-    let key = digest(&(kit.toolchain.identity(), running()));
+    let key = digest(&(platform.toolchain.identity(), running()));
     if session.stamps.fresh::<()>(&stamp, &key).is_none() {
         let _slot = session.slots.take()?;
         (session.events)(Event::Working(
             "Compiling",
-            &format!("{name} ({})", kit.settings.name),
+            &format!("{name} ({})", platform.settings.name),
         ));
-        let begun = Begun::new(&stamp)?;
-        compile(&kit.toolchain, &path)?;
+        let begun = PendingStamp::new(&stamp)?;
+        compile(&platform.toolchain, &path)?;
         session
             .stamps
             .finish(begun, key, Vec::new(), [path.clone()], ())?;
@@ -41,16 +41,16 @@ pub(crate) fn compiled(
     Ok(path)
 }
 
-pub(crate) fn doctor(session: &Session<'_>, kit: &Kit) -> Result<Option<PathBuf>, Error> {
+pub(crate) fn doctor(session: &Session<'_>, platform: &Platform) -> Result<Option<PathBuf>, Error> {
     match compiled(
         session,
-        kit,
+        platform,
         "plugsmith-doctor",
         plugsmith_harness::build_doctor,
     ) {
         // An app carries libraries and no programs, so its build can do without.
-        Err(Error::Doctor(error)) if kit.settings.target.android_api().is_some() => {
-            let target = &kit.settings.name;
+        Err(Error::Doctor(error)) if platform.settings.target.android_api().is_some() => {
+            let target = &platform.settings.name;
             session.warn(format!(
                 "the bundle for {target} has no plugsmith-doctor: {error}"
             ));

@@ -13,12 +13,12 @@ use crate::contents::{self, Contents};
 use crate::error::Context;
 use crate::formats::{Packaging, Subject};
 use crate::jobs::{Done, Log, Product, Session, Stop};
-use crate::kit::{self, Kit, Skipped};
 use crate::manifest::TargetSettings;
 use crate::package::{self, Bundle, Render};
 use crate::plan::{Cell, Plan, Selection, Shard, plan, plan_with};
+use crate::platform::{self, Platform, Skipped};
 use crate::slots::Slots;
-use crate::stamp::{Begun, Stamps, digest};
+use crate::stamp::{PendingStamp, Stamps, digest};
 use crate::surroundings::Surroundings;
 use crate::{Error, Event, Failure, Manifest, android, built_in, folder, programs, shard, trace};
 
@@ -159,12 +159,12 @@ struct Build<'a> {
 }
 
 /// A bundle between its audit and its writing.
-enum Gated {
+enum Audited {
     /// It is in the output folder already, and nothing has changed.
     Written(Box<Bundle>),
     Staged {
         staged: Box<Staged>,
-        begun: Begun,
+        begun: PendingStamp,
         key: String,
         files: Vec<PathBuf>,
         surroundings: Surroundings,
@@ -199,7 +199,7 @@ impl Build<'_> {
         let mut plan = options
             .shard
             .map_or_else(|| whole.clone(), |shard| whole.clone().shard(shard));
-        let (kits, skipped) = self.set_up(&mut plan, whole, &folder)?;
+        let (platforms, skipped) = self.set_up(&mut plan, whole, &folder)?;
         trace::warning().inspect(|warning| (self.events)(Event::Warning(warning)));
         let jobs = options
             .jobs
@@ -214,7 +214,7 @@ impl Build<'_> {
                 .install
                 .as_ref()
                 .and_then(|it| it.canonicalize().ok()),
-            kits: &kits,
+            platforms: &platforms,
             slots: Slots::new(jobs, &folder)?,
             stamps: Stamps::new(&folder),
             launcher: self.launcher()?,
@@ -250,7 +250,10 @@ impl Build<'_> {
         };
         outcome.warnings = session.log.warnings();
         outcome.failures.extend(session.log.failures());
-        outcome.toolchains = kits.iter().map(|kit| kit.toolchain.clone()).collect();
+        outcome.toolchains = platforms
+            .iter()
+            .map(|platform| platform.toolchain.clone())
+            .collect();
         Ok(outcome)
     }
 
@@ -260,15 +263,15 @@ impl Build<'_> {
         plan: &mut Plan,
         whole: &Plan,
         folder: &Path,
-    ) -> Result<(Vec<Kit>, Vec<Skipped>), Error> {
-        let (mut kits, mut all_skipped) = (Vec::new(), Vec::new());
+    ) -> Result<(Vec<Platform>, Vec<Skipped>), Error> {
+        let (mut platforms, mut all_skipped) = (Vec::new(), Vec::new());
         for target in &self.targets {
             let choice = self.manifest.toolchain(
                 target,
                 self.options.toolchain.as_deref(),
                 &self.setup.catalog,
             )?;
-            let skipped = kit::skipped(
+            let skipped = platform::skipped(
                 self.manifest,
                 target,
                 choice.as_deref(),
@@ -293,7 +296,7 @@ impl Build<'_> {
                 (self.events)(Event::Working("Found", &found));
             }
             if !cells.is_empty() {
-                kits.push(Kit::new(
+                platforms.push(Platform::new(
                     self.manifest,
                     target,
                     choice.as_deref(),
@@ -303,18 +306,18 @@ impl Build<'_> {
                 )?);
             }
         }
-        let lacks_sysroot = |kit: &&Kit| kit.toolchain.device_sysroot().is_none();
+        let lacks_sysroot = |platform: &&Platform| platform.toolchain.device_sysroot().is_none();
         if self.options.system_package
-            && let Some(kit) = kits.iter().find(lacks_sysroot)
+            && let Some(platform) = platforms.iter().find(lacks_sysroot)
         {
             return Err(Error::Input(format!(
                 "a system package needs the system's sysroot, and the toolchain `{}` has none\n  \
                  help: use an SDK, or `--toolchain env` with --sysroot in CC",
-                kit.toolchain.name()
+                platform.toolchain.name()
             )));
         }
         plan.drop_idle_steps();
-        if kits.is_empty() && self.options.shard.is_none() {
+        if platforms.is_empty() && self.options.shard.is_none() {
             let reasons: Vec<_> = all_skipped
                 .iter()
                 .map(|skipped| format!("\n  {skipped}"))
@@ -324,7 +327,7 @@ impl Build<'_> {
                 reasons.concat()
             )));
         }
-        Ok((kits, all_skipped))
+        Ok((platforms, all_skipped))
     }
 
     fn launcher(&self) -> Result<Vec<String>, Error> {
@@ -363,7 +366,7 @@ impl Build<'_> {
 
     fn withdraw(&self) -> Result<(), Error> {
         if let Some(shard) = self.options.shard {
-            return shard::Share::withdraw(&self.out, shard);
+            return shard::ShardOutput::withdraw(&self.out, shard);
         }
         for target in self
             .targets
@@ -399,7 +402,7 @@ impl Build<'_> {
     }
 
     fn make_packages(&self, session: &Session<'_>, outcome: &mut Outcome) -> Done<()> {
-        let packaging = self.packaging(session.kits.iter().map(|kit| &kit.settings));
+        let packaging = self.packaging(session.platforms.iter().map(|platform| &platform.settings));
         let stamp = session.folder.join("packages.stamp");
         match packaging.update(&session.stamps, &stamp, self.key_file.as_deref())? {
             Ok(made) => made.warnings.into_iter().for_each(|it| session.warn(it)),
@@ -412,7 +415,11 @@ impl Build<'_> {
     }
 
     fn make(&self, session: &Session<'_>, whole: &Plan, outcome: &mut Outcome) -> Done<()> {
-        let doctors = || session.each(session.kits, |kit| Ok(programs::doctor(session, kit)?));
+        let doctors = || {
+            session.each(session.platforms, |platform| {
+                Ok(programs::doctor(session, platform)?)
+            })
+        };
         let (products, doctors) = match rayon::join(|| session.run(), doctors) {
             (Ok(products), Ok(doctors)) => (products, doctors),
             (_, Err(Stop::Error(error))) if session.log.failures().is_empty() => {
@@ -428,28 +435,28 @@ impl Build<'_> {
                 command: session.job(cell).words(&cell.test)?,
             });
         }
-        let kits: Vec<_> = session.kits.iter().zip(doctors).collect();
-        let gated = session.each(&kits, |(kit, doctor)| {
-            Ok(self.gate(session, kit, &products, doctor.clone())?)
+        let platforms: Vec<_> = session.platforms.iter().zip(doctors).collect();
+        let audited = session.each(&platforms, |(platform, doctor)| {
+            Ok(self.audit(session, platform, &products, doctor.clone())?)
         })?;
         let is_whole = self.options.shard.is_none();
         outcome
             .bundles
-            .extend(gated.iter().map(|gated| match gated {
-                Gated::Written(bundle) => Bundle {
+            .extend(audited.iter().map(|audited| match audited {
+                Audited::Written(bundle) => Bundle {
                     path: None,
                     ..(**bundle).clone()
                 },
-                Gated::Staged { staged, .. } => Bundle::of(
+                Audited::Staged { staged, .. } => Bundle::of(
                     staged,
                     session.explain(staged),
                     is_whole,
                     self.options.render,
                 ),
             }));
-        if gated
+        if audited
             .iter()
-            .any(|gated| matches!(gated, Gated::Staged { staged, .. } if !staged.passed()))
+            .any(|audited| matches!(audited, Audited::Staged { staged, .. } if !staged.passed()))
         {
             return Err(Stop::Failed);
         }
@@ -459,7 +466,7 @@ impl Build<'_> {
                 .into_iter()
                 .for_each(|warning| session.warn(warning));
         }
-        self.write(session, whole, gated, outcome)?;
+        self.write(session, whole, audited, outcome)?;
         self.make_packages(session, outcome)
     }
 
@@ -468,22 +475,26 @@ impl Build<'_> {
         &self,
         session: &Session<'_>,
         whole: &Plan,
-        gated: Vec<Gated>,
+        audited: Vec<Audited>,
         outcome: &mut Outcome,
     ) -> Result<(), Error> {
-        let mut share = (self.options.shard).map(|shard| shard::Share::new(&self.out, shard));
+        let mut share = (self.options.shard).map(|shard| shard::ShardOutput::new(&self.out, shard));
         let (mut changes, mut written) = (Vec::new(), Vec::new());
-        for ((gated, bundle), kit) in gated.iter().zip(&mut outcome.bundles).zip(session.kits) {
-            match (gated, share.as_mut().zip(self.options.shard)) {
-                (Gated::Written(old), _) => *bundle = (**old).clone(),
-                (Gated::Staged { staged, .. }, Some((share, shard))) => {
+        for ((audited, bundle), platform) in audited
+            .iter()
+            .zip(&mut outcome.bundles)
+            .zip(session.platforms)
+        {
+            match (audited, share.as_mut().zip(self.options.shard)) {
+                (Audited::Written(old), _) => *bundle = (**old).clone(),
+                (Audited::Staged { staged, .. }, Some((share, shard))) => {
                     share.add(staged)?;
                     bundle.path = Some(shard::folder(&self.out, shard));
                 }
-                (Gated::Staged { staged, .. }, None) => {
-                    let mut change = self.change(staged, &kit.settings, bundle)?;
+                (Audited::Staged { staged, .. }, None) => {
+                    let mut change = self.change(staged, &platform.settings, bundle)?;
                     change.protect(session.stamps.inputs());
-                    let archives = package::archives(&self.out, &self.stem(&kit.settings));
+                    let archives = package::archives(&self.out, &self.stem(&platform.settings));
                     written.push(change.paths().chain(archives).collect::<Vec<_>>());
                     changes.push(change);
                 }
@@ -494,14 +505,14 @@ impl Build<'_> {
         let mut written = written
             .into_iter()
             .filter(|_| self.options.install.is_none());
-        for (gated, bundle) in gated.into_iter().zip(&outcome.bundles) {
-            if let Gated::Staged {
+        for (audited, bundle) in audited.into_iter().zip(&outcome.bundles) {
+            if let Audited::Staged {
                 begun,
                 key,
                 files,
                 surroundings,
                 ..
-            } = gated
+            } = audited
                 && let Some(written) = written.next()
             {
                 session
@@ -515,21 +526,21 @@ impl Build<'_> {
         Ok(())
     }
 
-    fn gate(
+    fn audit(
         &self,
         session: &Session<'_>,
-        kit: &Kit,
+        platform: &Platform,
         products: &[(&Cell, Product)],
         doctor: Option<PathBuf>,
-    ) -> Result<Gated, Error> {
-        let target = &kit.settings;
+    ) -> Result<Audited, Error> {
+        let target = &platform.settings;
         let variants = target
             .variants
             .iter()
             .filter(|variant| self.options.selection.wants_variant(variant));
         let mut contents = Contents::gather(
             session,
-            kit,
+            platform,
             &variants.collect::<Vec<_>>(),
             products,
             doctor,
@@ -540,10 +551,10 @@ impl Build<'_> {
         let is_archive = self.options.install.is_none() && self.options.shard.is_none();
         let old = session.stamps.fresh::<(Bundle, Surroundings)>(&stamp, &key);
         if let Some(old) = old.filter(|old| is_archive && old.result.1.are_unchanged()) {
-            return Ok(Gated::Written(Box::new(old.result.0)));
+            return Ok(Audited::Written(Box::new(old.result.0)));
         }
         (self.events)(Event::Working("Auditing", &target.name));
-        let begun = Begun::new(&stamp)?;
+        let begun = PendingStamp::new(&stamp)?;
         let archives = contents.add_archives(session, products);
         let mut files = contents.files();
         let (staged, licenses) = contents.stage(&self.setup)?;
@@ -555,7 +566,7 @@ impl Build<'_> {
                 .chain(licenses)
                 .chain(self.key_file.clone()),
         );
-        Ok(Gated::Staged {
+        Ok(Audited::Staged {
             surroundings: Surroundings::of(&[staged.prebuilt(), &archives].concat()),
             staged: Box::new(staged),
             begun,

@@ -10,7 +10,7 @@ use crate::{Error, folder};
 
 /// Each with its path from the bundle's folder. `job` is that of any of the target's plugins.
 pub(crate) fn files(job: &Job<'_>) -> Result<Vec<Data>, Error> {
-    let (session, target) = (job.session, &job.kit.settings);
+    let (session, target) = (job.session, &job.platform.settings);
     let (manifest, packaging) = (session.manifest, &session.manifest.packaging);
     let settings = manifest.packages(target);
     // On Android, the AAR is the SDK.
@@ -58,7 +58,7 @@ pub(crate) fn files(job: &Job<'_>) -> Result<Vec<Data>, Error> {
     ];
     for (_, to, compile) in libraries.into_iter().filter(|(is_wanted, ..)| *is_wanted) {
         let name = to.rsplit('/').next().unwrap_or(to);
-        let from = programs::compiled(session, job.kit, name, compile)?;
+        let from = programs::compiled(session, job.platform, name, compile)?;
         files.push(Data {
             from,
             to: to.to_owned(),

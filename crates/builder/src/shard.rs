@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::Context;
 use crate::formats::{Packaging, Subject};
 use crate::jobs::Session;
-use crate::kit::Skipped;
 use crate::package::{self, Bundle, Render};
 use crate::plan::{Plan, Shard};
+use crate::platform::Skipped;
 use crate::stamp::digest;
 use crate::{Error, Event, Outcome};
 
@@ -40,12 +40,12 @@ pub(crate) fn folder(out: &Path, shard: Shard) -> PathBuf {
 }
 
 /// A shard that is being put together.
-pub(crate) struct Share {
+pub(crate) struct ShardOutput {
     shard: Shard,
     destination: Destination,
 }
 
-impl Share {
+impl ShardOutput {
     /// It takes the place of an earlier build's shard.
     pub fn new(out: &Path, shard: Shard) -> Self {
         let mut destination = Destination::new(&folder(out, shard));
@@ -87,10 +87,10 @@ impl Share {
             let name = Some(name.into_owned()).filter(|name| !name.contains(".git/"))?;
             Some((name, session.stamps.contents(&path)?))
         };
-        let compilers = session.kits.iter().map(|kit| {
+        let compilers = session.platforms.iter().map(|platform| {
             (
-                kit.settings.name.clone(),
-                kit.toolchain.version().to_owned(),
+                platform.settings.name.clone(),
+                platform.toolchain.version().to_owned(),
             )
         });
         let built = session

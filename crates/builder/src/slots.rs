@@ -44,7 +44,7 @@ pub struct Slots {
 }
 
 /// Slots that go back when this is dropped.
-pub struct Taken<'a> {
+pub struct SlotGuard<'a> {
     slots: &'a Slots,
     count: usize,
 }
@@ -83,16 +83,16 @@ impl Slots {
     }
 
     /// Waits for one slot.
-    pub fn take(&self) -> Result<Taken<'_>, Error> {
+    pub fn take(&self) -> Result<SlotGuard<'_>, Error> {
         (&self.pipe).read_exact(&mut [0]).at("read", &self.path)?;
-        Ok(Taken {
+        Ok(SlotGuard {
             slots: self,
             count: 1,
         })
     }
 
     /// Waits for every slot, for a sub-build that can only be told a number.
-    pub fn take_all(&self) -> Result<Taken<'_>, Error> {
+    pub fn take_all(&self) -> Result<SlotGuard<'_>, Error> {
         let _alone = self
             .gathering
             .lock()
@@ -100,7 +100,7 @@ impl Slots {
         (&self.pipe)
             .read_exact(&mut vec![0; self.count])
             .at("read", &self.path)?;
-        Ok(Taken {
+        Ok(SlotGuard {
             slots: self,
             count: self.count,
         })
@@ -130,7 +130,7 @@ impl Slots {
     }
 }
 
-impl Drop for Taken<'_> {
+impl Drop for SlotGuard<'_> {
     fn drop(&mut self) {
         // We hold both ends, and the pipe has room for all the slots.
         let _ = (&self.slots.pipe).write_all(&vec![b'+'; self.count]);

@@ -102,16 +102,16 @@ pub(crate) fn assemble(part: &Part, work: &Path) -> Result<Assembled, Error> {
 
 /// Points a variant's entry at a lower variant's files, if loading those would be the same.
 fn share_identical(part: &Part, plugins: &mut [Plugin]) -> Result<(), Error> {
-    let mut likeness = BTreeMap::new();
+    let mut loaded_digest = BTreeMap::new();
     for path in part
         .tree
         .files
         .keys()
         .filter(|path| path.starts_with("plugins/"))
     {
-        likeness.insert(
+        loaded_digest.insert(
             path.as_str(),
-            rewrite::likeness(&part.tree.root.join(path))?,
+            rewrite::loaded_digest(&part.tree.root.join(path))?,
         );
     }
     // A plugin may open what was put beside it, so that must be the same too.
@@ -126,7 +126,7 @@ fn share_identical(part: &Part, plugins: &mut [Plugin]) -> Result<(), Error> {
         let identify = |path: &str| {
             (
                 path.strip_prefix(&folder).unwrap_or(path).to_owned(),
-                likeness.get(path),
+                loaded_digest.get(path),
             )
         };
         plugin.paths().chain(beside).map(identify).collect()

@@ -34,7 +34,7 @@ pub(crate) struct Node {
     pub edges: Vec<usize>,
     /// It is a GPU loader that serves only a device without one.
     pub is_fallback: bool,
-    arrival: Arrival,
+    dependency: Dependency,
 }
 
 #[derive(Clone)]
@@ -50,7 +50,7 @@ pub(crate) struct Found {
 
 /// What first brought a library in. Each kind is followed to its end before the next.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Arrival {
+enum Dependency {
     Linked,
     Opened,
     Optional,
@@ -144,14 +144,14 @@ impl Closure {
             too_new: BTreeMap::new(),
             nodes: Vec::new(),
         };
-        walk.add(&plugin.file(), Arrival::Linked)?;
-        for arrival in [Arrival::Linked, Arrival::Opened, Arrival::Optional] {
-            walk.follow(arrival)?;
+        walk.add(&plugin.file(), Dependency::Linked)?;
+        for dependency in [Dependency::Linked, Dependency::Opened, Dependency::Optional] {
+            walk.follow(dependency)?;
         }
         for name in beside {
-            walk.add(&name, Arrival::Beside)?;
+            walk.add(&name, Dependency::Beside)?;
         }
-        walk.follow(Arrival::Beside)?;
+        walk.follow(Dependency::Beside)?;
         walk.link_openers()?;
         let mut closure = Self {
             notes: walk.mark_fallbacks(),
@@ -212,7 +212,7 @@ impl Closure {
         // The manifest lists all that the closure opens as if the plugin opened it.
         if std::ptr::eq(node, &self.nodes[0]) {
             let is_opened =
-                |node: &&Node| matches!(node.arrival, Arrival::Opened | Arrival::Optional);
+                |node: &&Node| matches!(node.dependency, Dependency::Opened | Dependency::Optional);
             wanted.extend(self.nodes.iter().filter(is_opened));
         }
         let holds = |folder: &&str| wanted.iter().any(|node| self.folder(node) == Some(folder));
@@ -224,31 +224,31 @@ impl Closure {
 
     /// What the manifest lists under `needs`, and under `dlopen`.
     pub fn needs(&self) -> (Vec<Need>, Vec<Need>) {
-        let list = |arrivals: &[Arrival]| {
+        let list = |kinds: &[Dependency]| {
             let nodes = self
                 .nodes
                 .iter()
                 .skip(1)
-                .filter(|node| arrivals.contains(&node.arrival));
+                .filter(|node| kinds.contains(&node.dependency));
             let need = |node: &Node| Need {
                 soname: node.name.clone(),
                 path: self.path(node),
-                optional: node.arrival == Arrival::Optional,
+                optional: node.dependency == Dependency::Optional,
             };
             nodes.map(need).collect()
         };
-        let mut needs: Vec<Need> = list(&[Arrival::Linked]);
-        let mut opened: Vec<Need> = list(&[Arrival::Opened, Arrival::Optional]);
+        let mut needs: Vec<Need> = list(&[Dependency::Linked]);
+        let mut opened: Vec<Need> = list(&[Dependency::Opened, Dependency::Optional]);
         for loader in self.nodes.iter().filter(|node| node.is_fallback) {
             let stubs = fallback::names(&loader.name).map(|soname| Need {
                 path: self.folder(loader).map(|it| format!("{it}/{soname}")),
                 soname,
-                optional: loader.arrival == Arrival::Optional,
+                optional: loader.dependency == Dependency::Optional,
             });
-            match loader.arrival {
-                Arrival::Linked => needs.extend(stubs),
-                Arrival::Opened | Arrival::Optional => opened.extend(stubs),
-                Arrival::Beside => {}
+            match loader.dependency {
+                Dependency::Linked => needs.extend(stubs),
+                Dependency::Opened | Dependency::Optional => opened.extend(stubs),
+                Dependency::Beside => {}
             }
         }
         (needs, opened)
@@ -259,7 +259,7 @@ impl Closure {
         let nodes = self
             .nodes
             .iter()
-            .filter(|node| node.arrival == Arrival::Beside);
+            .filter(|node| node.dependency == Dependency::Beside);
         nodes.flat_map(|node| {
             let stubs = node.is_fallback.then(|| fallback::names(&node.name));
             let stubs = stubs.into_iter().flatten();
@@ -271,12 +271,14 @@ impl Closure {
 
 impl Walk<'_> {
     /// Follows, from every node, the requests that count as `arrival`.
-    fn follow(&mut self, arrival: Arrival) -> Result<(), Error> {
+    fn follow(&mut self, dependency: Dependency) -> Result<(), Error> {
         let mut index = 0;
         while let Some(node) = self.nodes.get(index) {
             let facts = node.file.as_ref().map(|file| file.facts.clone());
-            for name in facts.map_or_else(Vec::new, |facts| self.requests(index, &facts, arrival)) {
-                let edge = self.add(&name, arrival)?;
+            for name in
+                facts.map_or_else(Vec::new, |facts| self.requests(index, &facts, dependency))
+            {
+                let edge = self.add(&name, dependency)?;
                 self.nodes[index].edges.push(edge);
             }
             index += 1;
@@ -337,12 +339,12 @@ impl Walk<'_> {
                 notes.push(format!(
                     "without glibc, the bundled {name} hides the device's own; a policy of `expect` leaves it out"
                 ));
-            } else if let Some((rival, symbol)) = self.rival(name, &loader.facts) {
+            } else if let Some((interposer, symbol)) = self.interposer(name, &loader.facts) {
                 notes.push(format!(
-                    "{rival} defines `{symbol}` itself, so it gets {name} from the device alone"
+                    "{interposer} defines `{symbol}` itself, so it gets {name} from the device alone"
                 ));
                 let node = &mut self.nodes[index];
-                (node.file, node.arrival) = (None, Arrival::Optional);
+                (node.file, node.dependency) = (None, Dependency::Optional);
             } else {
                 self.nodes[index].is_fallback = true;
             }
@@ -352,7 +354,7 @@ impl Walk<'_> {
 
     /// A file that defines one of the functions of a loader that is only opened, as volk does. A
     /// fallback is loaded with its opener, and would take that definition for its own.
-    fn rival(&self, soname: &str, loader: &Facts) -> Option<(String, String)> {
+    fn interposer(&self, soname: &str, loader: &Facts) -> Option<(String, String)> {
         let others = self.nodes.iter().filter(|node| node.name != soname);
         let mut others = others.filter_map(|node| Some((&node.name, &node.file.as_ref()?.facts)));
         let links = |facts: &Facts| facts.needed.iter().any(|name| name == soname);
@@ -368,17 +370,17 @@ impl Walk<'_> {
         })
     }
 
-    fn requests(&self, index: usize, facts: &Facts, arrival: Arrival) -> Vec<String> {
+    fn requests(&self, index: usize, facts: &Facts, dependency: Dependency) -> Vec<String> {
         // A file out of another bundle needs a stub, which is written anew.
         let unstubbed = |name: &String| {
             let loader = fallback::behind(name).filter(|it| self.resolver.prefers_the_devices(it));
             loader.unwrap_or(name).to_owned()
         };
         let mut names: Vec<String> = facts.needed.iter().map(unstubbed).collect();
-        let wanted = |optional: bool| match arrival {
-            Arrival::Linked => false,
-            Arrival::Opened => !optional,
-            Arrival::Optional | Arrival::Beside => true,
+        let wanted = |optional: bool| match dependency {
+            Dependency::Linked => false,
+            Dependency::Opened => !optional,
+            Dependency::Optional | Dependency::Beside => true,
         };
         if index == 0 {
             let declared = self
@@ -408,7 +410,7 @@ impl Walk<'_> {
         names
     }
 
-    fn add(&mut self, name: &str, arrival: Arrival) -> Result<usize, Error> {
+    fn add(&mut self, name: &str, dependency: Dependency) -> Result<usize, Error> {
         if let Some(index) = self.nodes.iter().position(|node| node.name == name) {
             return Ok(index);
         }
@@ -432,7 +434,7 @@ impl Walk<'_> {
             file,
             edges: Vec::new(),
             is_fallback: false,
-            arrival,
+            dependency,
         });
         Ok(self.nodes.len() - 1)
     }

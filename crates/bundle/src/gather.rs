@@ -43,7 +43,7 @@ pub(crate) fn gather(
     extras: &Extras,
     work: &Path,
 ) -> Result<(Part, BTreeMap<String, Placed>), Error> {
-    let mut part = Part::create(&work.join("part"), heading(spec))?;
+    let mut part = Part::create(&work.join("part"), common_fields(spec))?;
     part.index.system = extras.system.clone();
     part.index.toolchain = extras.toolchain.iter().cloned().collect();
     let (named, resolver) = (Named::read(spec)?, Resolver::new(spec, extras));
@@ -100,7 +100,7 @@ pub(crate) fn gather(
     Ok((part, placed))
 }
 
-fn heading(spec: &Spec<'_>) -> Manifest {
+fn common_fields(spec: &Spec<'_>) -> Manifest {
     let requires = |cpu: &Cpu| {
         let names: BTreeSet<&str> = cpu
             .requires()

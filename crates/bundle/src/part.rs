@@ -93,11 +93,11 @@ impl Part {
         let mut union: Option<Self> = None;
         for folder in folders {
             let saved = read(folder)?;
-            let heading = heading(&saved.index.manifest);
+            let common = common_fields(&saved.index.manifest);
             let union = match &mut union {
                 Some(union) => union,
                 None => {
-                    let mut first = Self::create(work, heading.clone())?;
+                    let mut first = Self::create(work, common.clone())?;
                     first.index.predicates = saved.index.predicates.clone();
                     first.index.system = saved.index.system.clone();
                     union.insert(first)
@@ -108,7 +108,7 @@ impl Part {
             let declared = declared
                 .or((saved.index.system != union.index.system).then(|| "system".to_owned()));
             if let Some(key) =
-                difference(&heading, &self::heading(&union.index.manifest)).or(declared)
+                difference(&common, &common_fields(&union.index.manifest)).or(declared)
             {
                 invalid!(
                     "{} and {} are not parts of one bundle: `{key}` differs",
@@ -189,7 +189,7 @@ fn read(folder: &Path) -> Result<Saved, Error> {
 }
 
 /// What all parts of one bundle have in common.
-fn heading(manifest: &Manifest) -> Manifest {
+fn common_fields(manifest: &Manifest) -> Manifest {
     Manifest {
         plugins: Vec::new(),
         libraries: Vec::new(),

@@ -44,16 +44,16 @@ impl Release {
             };
             verified.mismatches.extend(problem.map(mismatch));
         }
-        let mut strays = strays(folder, &bundles);
+        let mut orphans = orphans(folder, &bundles);
         // A package without a checksum is somebody else's, and is released as any other file is.
         let is_ours =
             |name: &str| is_package(name) && folder.join(format!("{name}.sha256")).exists();
         for (name, file) in own.iter().filter(|(name, _)| is_ours(name)) {
             let path = name.clone();
-            strays
+            orphans
                 .extend(package_problem(file, &bundles)?.map(|problem| Mismatch { path, problem }));
         }
-        bundles[0].1.mismatches.extend(strays);
+        bundles[0].1.mismatches.extend(orphans);
         let mut files = own;
         if debug.is_dir() {
             for (name, path) in listed(&debug)? {
@@ -165,12 +165,12 @@ fn package_problem(
 }
 
 /// The archives and packages whose checksum is there without them, and debug archives without their bundle.
-fn strays(folder: &Path, bundles: &[(PathBuf, Verified)]) -> Vec<Mismatch> {
+fn orphans(folder: &Path, bundles: &[(PathBuf, Verified)]) -> Vec<Mismatch> {
     let has_bundle = |path: &str| {
         let mut stems = bundles.iter().map(|(_, it)| it.manifest.stem());
         stems.any(|stem| records::archive_names(&stem)[1] == path)
     };
-    let mut strays = Vec::new();
+    let mut orphans = Vec::new();
     for below in ["", "debug/"] {
         let entries = fs::read_dir(folder.join(below))
             .into_iter()
@@ -188,14 +188,14 @@ fn strays(folder: &Path, bundles: &[(PathBuf, Verified)]) -> Vec<Mismatch> {
             } else {
                 continue;
             };
-            strays.push(Mismatch {
+            orphans.push(Mismatch {
                 path,
                 problem: problem.to_owned(),
             });
         }
     }
-    strays.sort_by(|a, b| a.path.cmp(&b.path));
-    strays
+    orphans.sort_by(|a, b| a.path.cmp(&b.path));
+    orphans
 }
 
 fn add<T>(files: &mut BTreeMap<String, T>, name: String, file: T) -> Result<(), Error> {

@@ -231,7 +231,7 @@ pub(crate) fn split_debug(objcopy: &[OsString], from: &Path, work: &Path) -> Res
 
 /// Equal for two files that behave alike once loaded. Their build IDs may differ, as those cover
 /// the debug information, which records the compiler's flags.
-pub(crate) fn likeness(file: &Path) -> Result<String, Error> {
+pub(crate) fn loaded_digest(file: &Path) -> Result<String, Error> {
     let bytes = fs::read(file).doing("read", file)?;
     let loaded = digest(&bytes, |section| {
         let SectionFlags::Elf { sh_flags } = section.flags() else {

@@ -8,8 +8,8 @@ use crate::format::{Format, MARKS};
 use crate::host::{Host, Region};
 use crate::unpack::Budget;
 
-/// Each stretch is searched for every mark while it is in the cache.
-const STRETCH: usize = 32 << 10;
+/// Each chunk is searched for every mark while it is in the cache.
+const CHUNK: usize = 32 << 10;
 const LONGEST_MARK: usize = 24;
 
 pub(crate) struct Span<'a> {
@@ -39,7 +39,7 @@ pub(crate) fn spans<'a>(host: &Host<'a>, known: &[Range<u64>], budget: &Budget) 
                     let limit = next.map_or(region.bytes.len(), |range| local(range.start));
                     search(
                         region,
-                        cursor..limit.min(cursor + STRETCH),
+                        cursor..limit.min(cursor + CHUNK),
                         &finders,
                         budget,
                         &mut spans,
@@ -54,24 +54,24 @@ pub(crate) fn spans<'a>(host: &Host<'a>, known: &[Range<u64>], budget: &Budget) 
 /// Adds the modules that begin in `stretch`, and returns where to go on.
 fn search<'a>(
     region: &Region<'a>,
-    stretch: Range<usize>,
+    chunk: Range<usize>,
     finders: &[(Format, Finder<'_>)],
     budget: &Budget,
     spans: &mut Vec<Span<'a>>,
 ) -> usize {
-    let window = &region.bytes[stretch.start..region.bytes.len().min(stretch.end + LONGEST_MARK)];
+    let window = &region.bytes[chunk.start..region.bytes.len().min(chunk.end + LONGEST_MARK)];
     let mut hits = Vec::new();
     for (format, finder) in finders {
         hits.extend(
             finder
                 .find_iter(window)
-                .map(|at| (stretch.start + at, *format)),
+                .map(|at| (chunk.start + at, *format)),
         );
     }
     hits.sort_by_key(|&(at, _)| at);
-    let mut cursor = stretch.start;
+    let mut cursor = chunk.start;
     for (at, format) in hits {
-        if (cursor..stretch.end).contains(&at)
+        if (cursor..chunk.end).contains(&at)
             && let Some(range) = format.extent(region.bytes, at, budget)
         {
             cursor = range.end.max(at + 1);
@@ -87,5 +87,5 @@ fn search<'a>(
             });
         }
     }
-    cursor.max(stretch.end)
+    cursor.max(chunk.end)
 }

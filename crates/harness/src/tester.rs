@@ -129,7 +129,7 @@ impl Tester {
     fn cases(&self, subject: &Subject, machine: &Machine, load_only: bool) -> Result<Vec<Case>> {
         let mut cases = self.conform(subject, machine, load_only)?;
         if let [load] = &mut cases[..] {
-            excuse(load, subject);
+            skip_if_unloadable_here(load, subject);
         }
         if let [program, arguments @ ..] = &subject.command[..] {
             cases.push(self.run_command(subject, machine, program, arguments)?);
@@ -215,7 +215,7 @@ impl Tester {
 }
 
 /// A plugin that only its real device or its real host could load has not failed.
-fn excuse(load: &mut Case, subject: &Subject) {
+fn skip_if_unloadable_here(load: &mut Case, subject: &Subject) {
     let message = &load.message;
     let is_absent = |soname: &&String| {
         message.starts_with(&format!("{soname}: cannot open shared object file"))

@@ -82,7 +82,7 @@ impl<'a, T: Send> Scope<'a, T> {
             (_, Some(archive)) => return self.open(archive, bytes),
             _ if bytes.is_empty() => return Err(self.fail(Cause::damaged("the file is empty"))),
             (Interest::None | Interest::LoaderConfig, _) => {
-                Interest::Skipped(sniff::impostor(bytes))
+                Interest::Skipped(sniff::describe_non_elf(bytes))
             }
             (other, _) => other,
         };

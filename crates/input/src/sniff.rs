@@ -116,7 +116,7 @@ pub(crate) fn interest(path: &str, head: &[u8]) -> Interest {
     if b"\x7fELF".starts_with(head) {
         return Interest::Truncated;
     }
-    Interest::Skipped(impostor(head))
+    Interest::Skipped(describe_non_elf(head))
 }
 
 fn binary(head: &[u8]) -> Option<Kind> {
@@ -188,7 +188,7 @@ fn is_loader_config(path: &str) -> bool {
 }
 
 /// What a file is, that was expected to be ELF.
-pub(crate) fn impostor(head: &[u8]) -> &'static str {
+pub(crate) fn describe_non_elf(head: &[u8]) -> &'static str {
     let text = String::from_utf8_lossy(&head[..head.len().min(HEAD as usize)]);
     let script = ["GNU ld script", "GROUP", "INPUT", "OUTPUT_FORMAT"];
     foreign(head).unwrap_or(match head {

@@ -68,7 +68,7 @@ impl Args {
                 Err(_)
                     if device_of(file).is_err()
                         && !loaders.is_empty()
-                        && doubts(file).is_empty() => {}
+                        && suspect_features(file).is_empty() => {}
                 Err(reason) => skip(file, &reason),
             }
         }
@@ -98,7 +98,7 @@ fn features(file: &FileReport, arch: Arch, at_least: Usage) -> FeatureSet {
 }
 
 /// The features that the device lacks and the file may run without a check.
-fn doubts(file: &FileReport) -> FeatureSet {
+fn suspect_features(file: &FileReport) -> FeatureSet {
     let lacking = |cpu: &Cpu| features(file, cpu.arch(), Usage::Unproven) - cpu.features();
     file.cpu.as_ref().map(lacking).unwrap_or_default()
 }

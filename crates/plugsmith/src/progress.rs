@@ -20,7 +20,7 @@ pub struct Progress {
 }
 
 /// How long a build may be silent. A compiler that builds its own libraries first is, for minutes.
-const PATIENCE: Duration = Duration::from_secs(20);
+const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
 /// Starts a thread that ends when its sender is dropped.
 fn remind() -> Sender<String> {
@@ -28,10 +28,10 @@ fn remind() -> Sender<String> {
     std::thread::spawn(move || {
         let (mut work, mut silence) = (None, Duration::ZERO);
         loop {
-            match news.recv_timeout(PATIENCE) {
+            match news.recv_timeout(LONGEST_SILENCE) {
                 Ok(latest) => (work, silence) = (Some(latest), Duration::ZERO),
                 Err(RecvTimeoutError::Timeout) => {
-                    silence += PATIENCE;
+                    silence += LONGEST_SILENCE;
                     if let Some(work) = &work {
                         output::note(&format!("{:>11} {work} ({} s)", "Still", silence.as_secs()));
                     }
@@ -51,7 +51,9 @@ fn can_redraw() -> bool {
 /// Runs `work`, and says how many binaries it has `examined` if that lasts.
 pub fn counting<T>(examined: &AtomicUsize, work: impl FnOnce() -> T) -> T {
     let line = can_redraw().then(ProgressBar::new_spinner);
-    let interval = line.as_ref().map_or(PATIENCE, |_| Duration::from_secs(1));
+    let interval = line
+        .as_ref()
+        .map_or(LONGEST_SILENCE, |_| Duration::from_secs(1));
     let show = |text: String| match &line {
         Some(line) => line.set_message(text),
         None => output::note(&text),

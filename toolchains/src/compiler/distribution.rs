@@ -50,7 +50,7 @@ fn drivers(
     let packages: Vec<_> = spec.debian.iter().map(package).collect();
     let tree = Tree::new(Purpose::Host, target, &packages);
     let (language, absent) = match cc {
-        _ if setup.insists_on(&tree.request(), target, "compiler") => ("C", cc_names.first()),
+        _ if setup.has_pinned(&tree.request(), target, "compiler") => ("C", cc_names.first()),
         Some(cc) if (cxx.is_some() || !wants_cxx) && (spec.debian.is_empty() || works(&cc)) => {
             return Ok((cc, cxx));
         }

@@ -168,7 +168,7 @@ fn compare(records: &[Record], pins: &[Pin]) -> Result<()> {
 }
 
 impl Source for Environment<'_> {
-    fn shelf(&self) -> (&str, &str) {
+    fn category(&self) -> (&str, &str) {
         ("conda", Target::host().names().machine)
     }
 

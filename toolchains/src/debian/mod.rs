@@ -14,7 +14,7 @@ use crate::error::At;
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
 use crate::process::which;
-use crate::watch::{self, Ticker};
+use crate::watch::{self, StepProgress};
 use crate::{Error, Result, Setup, Target, store, tools};
 
 /// What a tree of packages is for.
@@ -137,7 +137,7 @@ impl Tree {
         &self.packages
     }
 
-    fn shelf(&self) -> &'static str {
+    fn category(&self) -> &'static str {
         match self.purpose {
             Purpose::Host => "host",
             Purpose::Sysroot => "sysroot",
@@ -153,7 +153,7 @@ impl Tree {
         } else {
             system::release()
         };
-        let platform = format!("{release} {} {}", self.arch, self.shelf());
+        let platform = format!("{release} {} {}", self.arch, self.category());
         Request::new("debian", &platform, &self.packages)
     }
 
@@ -249,8 +249,8 @@ impl Download<'_> {
 }
 
 impl Source for Download<'_> {
-    fn shelf(&self) -> (&str, &str) {
-        (self.tree.shelf(), self.tree.arch)
+    fn category(&self) -> (&str, &str) {
+        (self.tree.category(), self.tree.arch)
     }
 
     fn request(&self) -> Request {
@@ -289,9 +289,9 @@ impl Source for Download<'_> {
         let sizes = files.iter().filter_map(|file| file.metadata().ok());
         watch::ensure_room(sizes.map(|file| 2 * file.len()).sum(), self.what, setup)?;
         let doing = format!("unpacking {}", self.what);
-        let mut ticker = Ticker::start(&doing, setup);
+        let mut progress = StepProgress::start(&doing, setup);
         for (index, (pin, file)) in pins.iter().zip(&files).enumerate() {
-            ticker.tick(|| format!("{index} of {} packages", pins.len()));
+            progress.tick(|| format!("{index} of {} packages", pins.len()));
             unpack::package(pin, file, root)?;
         }
         relocate::links(root)?;

@@ -118,7 +118,7 @@ impl Lock {
     }
 
     /// Whether fetched files stand for `name`, which this machine's own must then not replace.
-    pub(crate) fn insists_on(&self, request: &Request, target: &Target, name: &str) -> bool {
+    pub(crate) fn has_pinned(&self, request: &Request, target: &Target, name: &str) -> bool {
         let key = (target.name().to_owned(), name.to_owned());
         !self.is_updating()
             && self.old.fetched.contains_key(request)

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::{Done, Job};
 use crate::error::Context;
 use crate::manifest::Archive;
-use crate::stamp::Begun;
+use crate::stamp::PendingStamp;
 use crate::{Error, folder};
 
 /// The job's root, in its folder. Each variant has its own, since a build may write there.
@@ -23,14 +23,14 @@ const MODIFIED: Duration = Duration::from_secs(315_532_800);
 
 /// Unpacks the archive as the job's root. Other sources start from an empty job folder.
 pub(super) fn unpack(job: &Job<'_>, archive: &Archive) -> Done<()> {
-    let file = &job.kit.archives[&archive.location.value];
+    let file = &job.platform.archives[&archive.location.value];
     let (stamps, stamp) = (&job.session.stamps, job.folder.join("source.stamp"));
     if stamps.fresh::<()>(&stamp, &archive.sha256).is_some() && job.root().is_dir() {
         return Ok(());
     }
     job.working("Unpacking", "the sources");
     folder::remove(&job.folder)?;
-    let begun = Begun::new(&stamp)?;
+    let begun = PendingStamp::new(&stamp)?;
     let refuse = |why: String| {
         Error::Input(format!(
             "the archive `{}` of {} is refused: {why}",

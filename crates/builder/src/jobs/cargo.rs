@@ -15,7 +15,7 @@ use super::shim::{self, Shims};
 use super::{Done, Job, crates, depfile, word};
 use crate::manifest::Text;
 use crate::plan::Cell;
-use crate::stamp::{Begun, Change, Stamp, digest, is_older};
+use crate::stamp::{Change, PendingStamp, Stamp, digest, is_older};
 use crate::{Error, folder};
 
 /// Features that stable rustc knows under the compilers' name.
@@ -72,7 +72,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     let features = target_features(&job.variant.cpu);
     rustflags
         .extend((!features.is_empty()).then(|| format!("-Ctarget-feature={}", features.join(","))));
-    if job.kit.settings.target.libc() == plugsmith_toolchains::Libc::Musl {
+    if job.platform.settings.target.libc() == plugsmith_toolchains::Libc::Musl {
         rustflags.push("-Ctarget-feature=-crt-static".to_owned());
     }
     let home = std::env::var_os("CARGO_HOME")
@@ -88,7 +88,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
         rustflags.extend(env.remove(at).1.split_whitespace().map(str::to_owned));
     }
 
-    let triple = job.kit.settings.target.rust_triple();
+    let triple = job.platform.settings.target.rust_triple();
     let (cc, cxx) = (
         word(&shims.folder.join(shim::CC)),
         word(&shims.folder.join(shim::CXX)),
@@ -119,7 +119,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
         "--config=profile.release.debug='line-tables-only'".to_owned(),
         "--config=profile.release.strip=false".to_owned(),
     ]);
-    words.extend(job.kit.offline.then(|| "--offline".to_owned()));
+    words.extend(job.platform.offline.then(|| "--offline".to_owned()));
 
     // Cargo does not see into the linker's script, nor the libraries that it adds.
     let key = digest(&(shims.whole_key(job), &env));
@@ -147,7 +147,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     let suffix = triple.replace('-', "_");
     command.args(&words).current_dir(&crate_folder);
     command.envs(
-        job.kit
+        job.platform
             .toolchain
             .tool("rustc")
             .map(|rustc| ("RUSTC", rustc)),
@@ -157,7 +157,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
         .env(format!("CC_{suffix}"), cc)
         .env(format!("CXX_{suffix}"), cxx);
     command.envs(
-        job.kit
+        job.platform
             .toolchain
             .tool("ar")
             .map(|ar| (format!("AR_{suffix}"), ar)),
@@ -174,7 +174,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     }
     command.envs(env.iter().cloned());
     // The old stamp stays meanwhile, so that an interruption loses only this run's work.
-    let begun = Begun::beside(&stamp)?;
+    let begun = PendingStamp::beside(&stamp)?;
     let log = shims.log(job, &mut command)?;
     let (mut library, mut compiled) = (None, Vec::new());
     // Cargo compares its own files and settings by their contents.

@@ -16,7 +16,7 @@ use super::{Done, Job, cmake, meson, process};
 use crate::error::Context;
 use crate::manifest::Text;
 use crate::plan::Cell;
-use crate::stamp::{Begun, Change, Name, Stamp, Status, digest, is_older};
+use crate::stamp::{Change, Name, PendingStamp, Stamp, Status, digest, is_older};
 use crate::{Error, folder, pattern, template};
 
 /// What is known of the command's last run.
@@ -39,7 +39,7 @@ impl Run {
 }
 
 /// One cell's command.
-struct Foreign<'a> {
+struct CommandBuild<'a> {
     job: &'a Job<'a>,
     cell: &'a Cell,
     shims: Shims,
@@ -76,7 +76,7 @@ pub(super) fn make(
         .map(|step| session.step_folder(&step.value));
     declared.extend(steps.flat_map(|folder| pattern::files_below(&folder.join("out"))));
     let mut names = command.iter().flat_map(|text| template::names(&text.value));
-    let foreign = Foreign {
+    let foreign = CommandBuild {
         job,
         cell,
         shims: Shims::write(job, cell)?,
@@ -113,7 +113,7 @@ pub(super) fn make(
     Ok(foreign.library())
 }
 
-impl<'a> Foreign<'a> {
+impl<'a> CommandBuild<'a> {
     /// A build that writes outside `{out}` may use one path for every variant, so that is copied.
     fn library(&self) -> PathBuf {
         match self.output.starts_with(self.job.out()) {
@@ -144,7 +144,7 @@ impl<'a> Foreign<'a> {
     ) -> Done<Observed> {
         let job = self.job;
         job.session.proceed()?;
-        let begun = Begun::new(&self.stamp)?;
+        let begun = PendingStamp::new(&self.stamp)?;
         let is_known = old.is_some();
         let (mut run, mut graph) = match old {
             Some(old) => old,
@@ -190,7 +190,7 @@ impl<'a> Foreign<'a> {
         &self,
         run: &mut Run,
         graph: &mut Graph<'_>,
-        begun: &Begun,
+        begun: &PendingStamp,
         is_known: bool,
     ) -> Done<(Ran, Option<String>)> {
         let (job, slots) = (self.job, &self.job.session.slots);
@@ -272,7 +272,7 @@ fn environment(
     command: &mut Command,
 ) -> Result<(), Error> {
     // The toolchain's own: `AR` and the like, which are scripts on its `PATH` with these names.
-    let tools = job.kit.toolchain.build_env(&job.variant.cpu)?;
+    let tools = job.platform.toolchain.build_env(&job.variant.cpu)?;
     let theirs = tools
         .get("PATH")
         .into_iter()
@@ -289,7 +289,7 @@ fn environment(
         .flags
         .users()
         .iter()
-        .chain(&job.kit.cc)
+        .chain(&job.platform.cc)
         .any(|flag| flag.starts_with("-O"))
     {
         cflags.push("-O2".to_owned());
@@ -310,7 +310,7 @@ fn environment(
     command.env("PLUGSMITH_MESON_CROSS_FILE", meson::cross_file(job)?);
     command
         .env("PLUGSMITH_OUT", job.out())
-        .env("PLUGSMITH_SYSROOT", job.kit.sysroot());
+        .env("PLUGSMITH_SYSROOT", job.platform.sysroot());
     command
         .env("PLUGSMITH_TARGET", &cell.target)
         .env("PLUGSMITH_VARIANT", &cell.variant);

@@ -53,7 +53,7 @@ pub(super) fn record(
     artifacts: &[Artifact],
 ) -> Done<()> {
     // Build scripts, procedural macros and their dependencies are for the build host, and lie elsewhere.
-    let for_target = job.out().join(job.kit.settings.target.rust_triple());
+    let for_target = job.out().join(job.platform.settings.target.rust_triple());
     let is_linked = |it: &&Artifact| {
         it.package_id != own.id
             && it

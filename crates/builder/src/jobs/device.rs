@@ -125,7 +125,7 @@ pub(super) fn naming(language: Language, source: &str) -> Vec<String> {
 }
 
 fn program(job: &Job<'_>, name: &str) -> Result<String, Error> {
-    job.kit.toolchain.tool(name).map(word).ok_or_else(|| {
+    job.platform.toolchain.tool(name).map(word).ok_or_else(|| {
         Error::Input(format!(
             "{} has device code that `sources` does not show\n  \
              help: give it a pattern there that ends in `.cu` or `.hip`",
@@ -168,10 +168,10 @@ pub(super) fn hip(job: &Job<'_>, cell: &Cell, flags: &Flags) -> Result<Vec<Strin
     ];
     words.push(format!(
         "--target={}",
-        job.kit.settings.target.rust_triple()
+        job.platform.settings.target.rust_triple()
     ));
     words.extend(amd(cell).iter().map(|gpu| format!("--offload-arch={gpu}")));
-    if let Some(bitcode) = &job.kit.hip_bitcode {
+    if let Some(bitcode) = &job.platform.hip_bitcode {
         words.push(format!("--rocm-device-lib-path={}", bitcode.display()));
         if !bitcode.join("oclc_abi_version_600.bc").exists() {
             let header = job.folder.join("wavefront.h");
@@ -182,7 +182,7 @@ pub(super) fn hip(job: &Job<'_>, cell: &Cell, flags: &Flags) -> Result<Vec<Strin
         }
     }
     // Clang finds a distribution's GCC by itself, and no other.
-    let folders = job.kit.toolchain.library_dirs().iter();
+    let folders = job.platform.toolchain.library_dirs().iter();
     let mut with_headers = folders
         .filter(|folder| folder.join("include/c++").is_dir() && folder.join("crtbegin.o").exists());
     words.extend(
@@ -190,7 +190,7 @@ pub(super) fn hip(job: &Job<'_>, cell: &Cell, flags: &Flags) -> Result<Vec<Strin
             .next()
             .map(|it| format!("--gcc-install-dir={}", it.display())),
     );
-    words.extend(job.kit.cxx[1..].iter().cloned());
+    words.extend(job.platform.cxx[1..].iter().cloned());
     words.extend(flags.compile(true));
     Ok(words)
 }
@@ -225,7 +225,7 @@ in_slot "$@"
     let values = [
         ("HOST_COMPILER", Some(word(&shims.folder.join(shim::CXX)))),
         ("COMPILER_LAUNCHER", Some(word(&launcher))),
-        ("COMPILER", job.kit.toolchain.tool("nvcc").map(word)),
+        ("COMPILER", job.platform.toolchain.tool("nvcc").map(word)),
         ("ARCHITECTURES", (!gpus.is_empty()).then(|| gpus.join(";"))),
     ];
     let define = |(name, value): (_, Option<_>)| Some((format!("CMAKE_CUDA_{name}"), value?));

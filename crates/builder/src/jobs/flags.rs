@@ -107,7 +107,7 @@ impl Job<'_> {
             let lib = spell(&job.prefix().join("lib"));
             folders.push(format!("-L{lib}"));
             // GNU ld also looks for the libraries that a library needs, and not where -L says.
-            if self.kit.toolchain.family() != Family::Zig {
+            if self.platform.toolchain.family() != Family::Zig {
                 folders.extend(["-Xlinker".to_owned(), format!("-rpath-link={lib}")]);
             }
             if let Some(archive) = job.static_library(library) {
@@ -116,7 +116,7 @@ impl Job<'_> {
             }
         }
         if needs_cxx {
-            let is_android = self.kit.settings.target.android_api().is_some();
+            let is_android = self.platform.settings.target.android_api().is_some();
             let runtime = if is_android { "-lc++" } else { "-lstdc++" };
             libraries.extend([runtime, "-lm"].map(String::from));
         }
@@ -144,14 +144,14 @@ impl Job<'_> {
 
         let mut libraries = self.libraries(cell, self.words(&settings.ldflags)?, &spell)?;
         let mut program = self.add_libraries(&mut include, &mut libraries, &spell)?;
-        program.extend_from_slice(self.kit.toolchain.ldflags());
+        program.extend_from_slice(self.platform.toolchain.ldflags());
         let mut common = self.pkg_config(cell, "--cflags")?;
         common.extend(self.words(&settings.cflags)?);
 
         let mut link = program.clone();
         link.extend([RUN_PATH, "-Wl,--enable-new-dtags", "-Wl,--build-id"].map(String::from));
         link.extend(
-            self.kit
+            self.platform
                 .settings
                 .page_size
                 .map(|size| format!("-Wl,-z,max-page-size={size}")),
@@ -198,7 +198,7 @@ impl Job<'_> {
             (self.session.folder, crate::folder::NAME),
         ];
         let theirs = self
-            .kit
+            .platform
             .prefixes
             .iter()
             .map(|(folder, name)| (folder.as_path(), *name));
@@ -276,7 +276,7 @@ impl Job<'_> {
     pub(super) fn linked_files(&self, words: &[String], folder: &Path) -> Vec<PathBuf> {
         let given = values(words, "-L").map(|path| folder.join(path));
         let folders: Vec<_> = given
-            .chain(self.kit.toolchain.library_dirs().iter().cloned())
+            .chain(self.platform.toolchain.library_dirs().iter().cloned())
             .collect();
         let mut files = Vec::new();
         for name in values(words, "-l").chain(["c", "m", "stdc++", ":libc.so.6", ":crti.o"]) {

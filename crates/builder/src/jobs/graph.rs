@@ -13,7 +13,7 @@ use super::accesses::{Accesses, Resolver};
 use super::observed::Call;
 use super::shim::Shims;
 use super::{Done, Job, leaks, sources};
-use crate::stamp::{Begun, Input, Inputs, Name, Status};
+use crate::stamp::{Input, Inputs, Name, PendingStamp, Status};
 use crate::trace::{Trace, Use, Write};
 use crate::{Error, folder};
 
@@ -102,7 +102,7 @@ impl<'a> Graph<'a> {
 
     /// Removes what an interrupted run wrote in `{out}`: it may be torn, and its inputs are unknown.
     pub fn undo_interrupted(job: &Job<'_>, stamp: &Path) -> Result<(), Error> {
-        let Some(begun) = Begun::unfinished(stamp) else {
+        let Some(begun) = PendingStamp::unfinished(stamp) else {
             return Ok(());
         };
         let entries = walkdir::WalkDir::new(job.out()).into_iter().flatten();
@@ -203,7 +203,7 @@ impl<'a> Graph<'a> {
         calls: &[Call],
         shims: &Shims,
         env: &[(String, String)],
-        begun: &Begun,
+        begun: &PendingStamp,
     ) -> Done<()> {
         let job = self.job;
         let calls = calls.par_iter().map(|call| (call, outputs(call)));

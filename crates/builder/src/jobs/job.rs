@@ -4,18 +4,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{Session, Stop, locked, process};
-use crate::kit::Kit;
 use crate::manifest::{Data, Mistake, Text};
 use crate::plan::Cell;
+use crate::platform::Platform;
 use crate::stamp::{Stamp, is_clutter};
 use crate::{Error, Event, Failure, pattern, template, trace};
 
 /// One step, or the making of one cell.
 pub struct Job<'a> {
     pub session: &'a Session<'a>,
-    pub kit: &'a Kit,
+    pub platform: &'a Platform,
     /// A step's is the floor.
-    pub(super) variant: &'a crate::kit::Variant,
+    pub(super) variant: &'a crate::platform::Variant,
     pub(super) label: String,
     /// Its own folder. Tools write in `out` below it.
     pub(super) folder: PathBuf,
@@ -77,8 +77,8 @@ impl Job<'_> {
 
     fn compiler(&self, name: &str) -> Option<Vec<String>> {
         let compiler = match name {
-            "cc" => &self.kit.cc,
-            "cxx" => &self.kit.cxx,
+            "cc" => &self.platform.cc,
+            "cxx" => &self.platform.cxx,
             _ => return None,
         };
         Some([compiler.as_slice(), &self.variant.flags].concat())
@@ -89,7 +89,9 @@ impl Job<'_> {
             Ok(match (name, name.split_once('.')) {
                 ("root", _) => word(&self.session.manifest.root),
                 ("out", _) => word(&self.out()),
-                ("sysroot", _) => word(self.kit.sysroot()).trim_end_matches('/').to_owned(),
+                ("sysroot", _) => word(self.platform.sysroot())
+                    .trim_end_matches('/')
+                    .to_owned(),
                 ("jobs", _) => self.session.slots.count().to_string(),
                 (_, Some(("step", step))) => word(&self.session.step_folder(step).join("out")),
                 (_, Some(("env", variable))) => template::variable(text, variable)?,
@@ -121,7 +123,7 @@ impl Job<'_> {
                         .iter()
                         .any(|text| ["-c", "-S", "-E"].contains(&text.value.as_str()))
                     {
-                        words.extend_from_slice(self.kit.toolchain.ldflags());
+                        words.extend_from_slice(self.platform.toolchain.ldflags());
                     }
                 }
                 None => words.push(self.text(text)?),

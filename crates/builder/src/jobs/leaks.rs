@@ -51,7 +51,7 @@ impl Job<'_> {
     /// Whether `path`, which lies in one of `folders`, is the build host's and not the target's.
     fn is_the_hosts(&self, path: &Path, folders: &[&str]) -> bool {
         let path = normalise(path);
-        let toolchain = &self.kit.toolchain;
+        let toolchain = &self.platform.toolchain;
         let arch = toolchain.target().arch().name();
         let libc = match toolchain.target().libc() {
             Libc::Glibc => "-linux-gnu",
@@ -75,7 +75,7 @@ impl Job<'_> {
             && !path.components().any(is_multiarch)
             && !is_ours(self.root())
             && !is_ours(self.session.folder)
-            && !is_ours(self.kit.sysroot())
+            && !is_ours(self.platform.sysroot())
             && !toolchain
                 .library_dirs()
                 .iter()

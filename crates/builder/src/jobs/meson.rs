@@ -108,7 +108,7 @@ pub(super) fn way_to_root(job: &Job<'_>) -> String {
 
 /// Writes the file for `--cross-file`.
 pub(super) fn cross_file(job: &Job<'_>) -> Result<PathBuf, Error> {
-    let target = &job.kit.settings.target;
+    let target = &job.platform.settings.target;
     let arch = match target.arch().name() {
         name if name.starts_with("arm") => "arm".to_owned(),
         name => name.replace('-', "_"),

@@ -36,9 +36,9 @@ pub use job::Job;
 use job::word;
 pub use leaks::values as option_values;
 
-use crate::kit::Kit;
 use crate::manifest::{Recipe, Step};
 use crate::plan::{Cell, Plan, units};
+use crate::platform::Platform;
 use crate::slots::Slots;
 use crate::stamp::Stamps;
 use crate::{Error, Event, Failure, Manifest, pattern};
@@ -78,7 +78,7 @@ pub struct Session<'a> {
     pub out: &'a Path,
     /// The folder of `--install`.
     pub install: Option<PathBuf>,
-    pub kits: &'a [Kit],
+    pub platforms: &'a [Platform],
     pub slots: Slots,
     pub stamps: Stamps,
     /// The words to put before each compiler.
@@ -96,7 +96,7 @@ pub struct Session<'a> {
 pub struct Log {
     stopped: AtomicBool,
     /// Whether the launcher's server has been started.
-    served: std::sync::OnceLock<()>,
+    server_started: std::sync::OnceLock<()>,
     failures: Mutex<Vec<Failure>>,
     warnings: Mutex<BTreeSet<String>>,
     compilations: Mutex<Vec<database::Entry>>,
@@ -272,11 +272,11 @@ impl<'a> Session<'a> {
 
     /// The job that makes a cell.
     pub fn job<'b>(&'b self, cell: &'b Cell) -> Job<'b> {
-        let kit = self
-            .kits
+        let platform = self
+            .platforms
             .iter()
-            .find(|kit| kit.settings.name == cell.target);
-        let kit = kit.unwrap_or(&self.kits[0]);
+            .find(|platform| platform.settings.name == cell.target);
+        let platform = platform.unwrap_or(&self.platforms[0]);
         let folder = self
             .folder
             .join(&cell.target)
@@ -284,8 +284,8 @@ impl<'a> Session<'a> {
             .join(&cell.name);
         Job {
             session: self,
-            kit,
-            variant: kit.variant(&cell.variant),
+            platform,
+            variant: platform.variant(&cell.variant),
             label: cell.label(),
             root: match cell.archive() {
                 Some(_) => folder.join(archive::FOLDER),

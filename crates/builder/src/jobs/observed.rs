@@ -9,7 +9,7 @@ use super::shim::{self, Shims};
 use super::{Done, Job, database, leaks, locked, sources};
 use crate::error::Context;
 use crate::pattern;
-use crate::stamp::Begun;
+use crate::stamp::PendingStamp;
 
 /// One run of a compiler's script.
 pub struct Call {
@@ -82,7 +82,12 @@ impl Observed {
     }
 
     /// The compilations whose outputs have been written since `begun`.
-    pub fn calls(&self, job: &Job<'_>, shims: &Shims, begun: &Begun) -> impl Iterator<Item = Call> {
+    pub fn calls(
+        &self,
+        job: &Job<'_>,
+        shims: &Shims,
+        begun: &PendingStamp,
+    ) -> impl Iterator<Item = Call> {
         let entries = self.compilations.values();
         let made = entries.filter(|it| begun.precedes(&it.directory.join(&it.output)));
         made.map(|entry| {

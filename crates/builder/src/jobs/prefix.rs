@@ -137,7 +137,7 @@ impl Job<'_> {
                 .extend(pattern::files_below(&prefix.join(BESIDE)));
         }
         // An app takes no library whose name does not end in `.so`.
-        if self.kit.settings.target.android_api().is_some() {
+        if self.platform.settings.target.android_api().is_some() {
             return Ok(());
         }
         let mut links = Vec::new();

@@ -39,7 +39,7 @@ pub const WITHHELD: &[&str] = &[
 ];
 
 /// Passed on, and so part of every key: they change what a compiler writes.
-const HEEDED: &[&str] = &[
+const TRACKED: &[&str] = &[
     "CPATH",
     "C_INCLUDE_PATH",
     "CPLUS_INCLUDE_PATH",
@@ -58,9 +58,9 @@ const EPOCH: &str = "315532800";
 
 /// The part of our environment that belongs in a key.
 /// Work that was not traced is known less well, so that belongs there too.
-pub fn heeded() -> (Vec<Option<std::ffi::OsString>>, bool) {
+pub fn tracked_environment() -> (Vec<Option<std::ffi::OsString>>, bool) {
     (
-        HEEDED.iter().map(std::env::var_os).collect(),
+        TRACKED.iter().map(std::env::var_os).collect(),
         trace::is_on(),
     )
 }
@@ -121,7 +121,10 @@ pub fn capture_trusting(
 impl Job<'_> {
     /// A program to run in the manifest's folder, with the toolchain's environment.
     pub(super) fn program(&self, program: impl AsRef<OsStr>) -> Command {
-        self.session.log.served.get_or_init(|| self.start_server());
+        self.session
+            .log
+            .server_started
+            .get_or_init(|| self.start_server());
         let program = program.as_ref();
         let is_path = program.as_encoded_bytes().contains(&b'/');
         let mut command = Command::new(if is_path {
@@ -129,7 +132,7 @@ impl Job<'_> {
         } else {
             program.to_owned()
         });
-        command.current_dir(self.root()).envs(&self.kit.env);
+        command.current_dir(self.root()).envs(&self.platform.env);
         command.envs(self.pkg_config_path());
         for name in WITHHELD {
             command.env_remove(name);
@@ -167,7 +170,12 @@ impl Job<'_> {
         let modules =
             |prefix: PathBuf| ["lib/pkgconfig", "share/pkgconfig"].map(|it| prefix.join(it));
         let ours = self.prefixes_linked().into_iter().flat_map(modules);
-        let others = self.kit.env.get(NAME).cloned().or(std::env::var_os(NAME));
+        let others = self
+            .platform
+            .env
+            .get(NAME)
+            .cloned()
+            .or(std::env::var_os(NAME));
         let others = others.iter().filter(|list| !list.is_empty());
         let all = ours.chain(others.flat_map(std::env::split_paths));
         Some((NAME, std::env::join_paths(all).ok()?))
@@ -184,7 +192,7 @@ impl Job<'_> {
         let folders = if program.contains('/') {
             vec![self.root().to_owned()]
         } else {
-            self.kit.path()
+            self.platform.path()
         };
         let mut candidates = folders.into_iter().map(|folder| folder.join(program));
         candidates.find(|path| path.is_file()).ok_or_else(|| {

@@ -11,7 +11,7 @@ use crate::stamp::Inputs;
 
 /// All that decides the compilation of `source` by `words` in `directory`, given the files that
 /// the compiler says it has `read`. Some of it may not exist yet.
-pub fn deciding(
+pub fn inputs(
     mut read: Vec<PathBuf>,
     source: &Path,
     words: &[String],
@@ -21,14 +21,14 @@ pub fn deciding(
     let given = given.into_iter().flatten().map(|it| directory.join(it));
     let beside = source.parent().map(Path::to_owned);
     let folders: Vec<_> = beside.into_iter().chain(given).collect();
-    read.extend(shadows(&read, &folders));
+    read.extend(shadowing_paths(&read, &folders));
     read.extend(assembled(source, directory, &folders));
     read.push(source.to_owned());
     read
 }
 
 impl Job<'_> {
-    /// [`deciding`] for a compiler's command that someone else wrote, which has run. The
+    /// [`inputs`] for a compiler's command that someone else wrote, which has run. The
     /// preprocessor is asked, since the command may list no headers, or only the project's.
     pub(super) fn scan(
         &self,
@@ -54,7 +54,7 @@ impl Job<'_> {
         let listed = depfile::prerequisites(&listed);
         let read: Vec<_> = listed.iter().map(|path| directory.join(path)).collect();
         self.check_headers(read.iter())?;
-        let of = |source: &PathBuf| deciding(read.clone(), source, words, directory);
+        let of = |source: &PathBuf| inputs(read.clone(), source, words, directory);
         inputs.read(sources.iter().flat_map(of));
         Ok(inputs)
     }
@@ -76,13 +76,13 @@ fn without_outputs(words: &[String]) -> Vec<String> {
 }
 
 /// Where a new header would be found before one that was read.
-fn shadows(read: &[PathBuf], folders: &[PathBuf]) -> Vec<PathBuf> {
-    let mut shadows = Vec::new();
+fn shadowing_paths(read: &[PathBuf], folders: &[PathBuf]) -> Vec<PathBuf> {
+    let mut shadowing_paths = Vec::new();
     for header in read {
         let mut is_the_systems = true;
         for (at, folder) in folders.iter().enumerate() {
             if let Ok(name) = header.strip_prefix(folder) {
-                shadows.extend(folders[..at].iter().map(|earlier| earlier.join(name)));
+                shadowing_paths.extend(folders[..at].iter().map(|earlier| earlier.join(name)));
                 is_the_systems = false;
             }
         }
@@ -93,10 +93,10 @@ fn shadows(read: &[PathBuf], folders: &[PathBuf]) -> Vec<PathBuf> {
         if let Some(name) = name.filter(|name| {
             is_the_systems && name.matches('/').count() < 2 && !name.starts_with("bits/")
         }) {
-            shadows.extend(folders.iter().map(|folder| folder.join(name)));
+            shadowing_paths.extend(folders.iter().map(|folder| folder.join(name)));
         }
     }
-    shadows
+    shadowing_paths
 }
 
 /// The files that `.incbin` and `.include` may read, which no compiler lists.

@@ -8,7 +8,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use super::flags::{Flags, Paths};
-use super::process::{heeded, quote};
+use super::process::{quote, tracked_environment};
 use super::{Done, Job, sources, word};
 use crate::error::Context;
 use crate::folder;
@@ -56,8 +56,8 @@ impl Shims {
             folder: job.folder.join("bin"),
             compile_key: digest(&(
                 [false, true].map(|is_cxx| compiler(job, &flags, is_cxx)),
-                job.kit.toolchain.identity(),
-                heeded(),
+                job.platform.toolchain.identity(),
+                tracked_environment(),
             )),
             link: [flags.link.as_slice(), &after].concat(),
             flags,
@@ -126,7 +126,11 @@ esac
 }
 
 fn compiler(job: &Job<'_>, flags: &Flags, is_cxx: bool) -> Vec<String> {
-    let program = if is_cxx { &job.kit.cxx } else { &job.kit.cc };
+    let program = if is_cxx {
+        &job.platform.cxx
+    } else {
+        &job.platform.cc
+    };
     [program.clone(), flags.compile(is_cxx)].concat()
 }
 

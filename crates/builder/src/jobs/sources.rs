@@ -10,7 +10,7 @@ use super::shim::Shims;
 use super::{Done, Job, database, depfile, device, locked, note, process, reads};
 use crate::manifest::{Mistake, Text};
 use crate::plan::Cell;
-use crate::stamp::{Begun, Inputs, digest};
+use crate::stamp::{Inputs, PendingStamp, digest};
 use crate::{Error, folder};
 
 /// What a file in `sources` is.
@@ -134,7 +134,7 @@ pub(super) fn note_object(job: &Job<'_>, cell: &Cell) -> Done<Option<PathBuf>> {
     folder::update(&source, note::source(&cell.settings.dlopen))?;
     let compiler = Compiler {
         words: [
-            job.kit.cc.as_slice(),
+            job.platform.cc.as_slice(),
             &job.variant.flags,
             &["-fPIC".into(), "-g0".into()],
         ]
@@ -168,8 +168,12 @@ impl Compiler {
     }
 
     fn new(job: &Job<'_>, cell: &Cell, flags: &Flags, is_cxx: bool) -> Result<Self, Error> {
-        let words = if is_cxx { &job.kit.cxx } else { &job.kit.cc };
-        let mut build = job.kit.builder.clone();
+        let words = if is_cxx {
+            &job.platform.cxx
+        } else {
+            &job.platform.cc
+        };
+        let mut build = job.platform.builder.clone();
         build
             .cpp(is_cxx)
             .compiler(&words[0])
@@ -230,8 +234,8 @@ impl Compiler {
             &words,
             &self.host,
             &self.env,
-            job.kit.toolchain.identity(),
-            process::heeded(),
+            job.platform.toolchain.identity(),
+            process::tracked_environment(),
         ));
         if session.stamps.fresh::<()>(&stamp, &key).is_some() {
             return Ok(object);
@@ -247,7 +251,7 @@ impl Compiler {
                 &name
             },
         );
-        let begun = Begun::new(&stamp)?;
+        let begun = PendingStamp::new(&stamp)?;
         folder::remove(&depfile)?;
         let all = [self.host.as_slice(), &self.words].concat();
         let mut inputs = Inputs::from(named_files(&all[1..], job.root()));
@@ -272,7 +276,7 @@ impl Compiler {
         }
         let read = depfile::read(&depfile, job.root());
         job.check_headers(read.iter())?;
-        inputs.read(reads::deciding(read, source, &all, job.root()));
+        inputs.read(reads::inputs(read, source, &all, job.root()));
         session
             .stamps
             .finish(begun, key, inputs, [object.clone()], ())?;
@@ -308,9 +312,9 @@ fn link(
 ) -> Done<PathBuf> {
     let library = job.out().join(cell.file_name());
     let mut words = if is_cxx {
-        job.kit.cxx.clone()
+        job.platform.cxx.clone()
     } else {
-        job.kit.cc.clone()
+        job.platform.cc.clone()
     };
     words.extend(flags.base.iter().cloned());
     words.extend(for_link(&flags.common));
@@ -339,7 +343,7 @@ fn archive(job: &Job<'_>, cell: &Cell, objects: &[PathBuf]) -> Done<PathBuf> {
         ))
         .into());
     }
-    let ar = job.kit.toolchain.tool("ar").ok_or_else(|| {
+    let ar = job.platform.toolchain.tool("ar").ok_or_else(|| {
         Error::Input(format!(
             "the toolchain has no `ar`, which {} needs",
             job.label
@@ -365,13 +369,13 @@ fn write_library(
     let key = digest(&(
         &words,
         &env,
-        job.kit.toolchain.identity(),
-        process::heeded(),
+        job.platform.toolchain.identity(),
+        process::tracked_environment(),
     ));
     if session.stamps.fresh::<()>(&stamp, &key).is_none() {
         let _slot = session.slots.take()?;
         job.working("Linking", "");
-        let begun = Begun::new(&stamp)?;
+        let begun = PendingStamp::new(&stamp)?;
         folder::remove(&job.out())?;
         folder::create(&job.out())?;
         let mut command = job.command(words);

@@ -9,7 +9,7 @@ use super::flags::named_files;
 use super::{Done, Job, Session, depfile, process};
 use crate::error::Context;
 use crate::manifest::{Step, Text};
-use crate::stamp::{Begun, Inputs, digest};
+use crate::stamp::{Inputs, PendingStamp, digest};
 use crate::trace::{self, Use};
 use crate::{folder, pattern, template};
 
@@ -34,11 +34,11 @@ pub fn run(session: &Session<'_>, step: &Step) -> Done<()> {
     let Some(cell) = cells.find(|cell| cell.settings.steps.contains(&step.name)) else {
         return Ok(());
     };
-    let kit = session.job(cell).kit;
+    let platform = session.job(cell).platform;
     let job = Job {
         session,
-        kit,
-        variant: kit.floor(),
+        platform,
+        variant: platform.floor(),
         label: format!("step {}", step.name),
         folder: session.step_folder(&step.name.value),
         root: session.manifest.root.clone(),
@@ -69,7 +69,7 @@ fn make(job: &Job<'_>, step: &Step) -> Done<()> {
     }
     inputs.retain(|path| !path.starts_with(&out));
     let uses_toolchain = placeholders(step).any(|name| ["cc", "cxx", "sysroot"].contains(&name));
-    let toolchain = uses_toolchain.then_some(job.kit.toolchain.identity());
+    let toolchain = uses_toolchain.then_some(job.platform.toolchain.identity());
     let key = digest(&(
         &words,
         &env,
@@ -77,7 +77,7 @@ fn make(job: &Job<'_>, step: &Step) -> Done<()> {
         (&declared, step.depfile.as_ref().map(|it| &it.value)),
         inputs.iter().map(|it| it.as_os_str()).collect::<Vec<_>>(),
         toolchain,
-        process::heeded(),
+        process::tracked_environment(),
     ));
     let stamp = job.folder.join("step.stamp");
     if session.stamps.fresh::<()>(&stamp, &key).is_some() {
@@ -86,7 +86,7 @@ fn make(job: &Job<'_>, step: &Step) -> Done<()> {
 
     let _slot = session.slots.take()?;
     job.working("Running", "");
-    let begun = Begun::new(&stamp)?;
+    let begun = PendingStamp::new(&stamp)?;
     folder::remove(&out)?;
     for name in &declared {
         folder::create(out.join(name).parent().unwrap_or(&out))?;

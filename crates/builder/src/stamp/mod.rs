@@ -74,15 +74,15 @@ pub struct Change {
     pub is_edit: bool,
 }
 
-/// Work that has begun.
-pub struct Begun {
+/// The stamp of work that has begun, and is written once it has succeeded.
+pub struct PendingStamp {
     path: PathBuf,
     /// Where the stamp goes at the end, if not there.
     destination: Option<PathBuf>,
     started: Time,
 }
 
-impl Begun {
+impl PendingStamp {
     /// Makes the old stamp void, so an interruption leaves the work to be done again.
     pub fn new(path: &Path) -> Result<Self, Error> {
         crate::folder::write(path, "")?;
@@ -230,7 +230,7 @@ impl Stamps {
     /// Records that the work is done.
     pub fn finish<T: Serialize>(
         &self,
-        begun: Begun,
+        begun: PendingStamp,
         key: String,
         inputs: impl Into<Inputs>,
         outputs: impl IntoIterator<Item = PathBuf>,

@@ -102,7 +102,7 @@ impl<'a> Loader<'a> {
                 .chain(self.system_folders.iter().map(|folder| &folder.place))
         };
         let open = |place: Place| match self.files.open(&place) {
-            Entry::Elf(facts) if self.objection(&facts).is_none() => Some((place, facts)),
+            Entry::Elf(facts) if self.incompatibility(&facts).is_none() => Some((place, facts)),
             _ => None,
         };
         match self.platform.libc {
@@ -176,7 +176,7 @@ impl<'a> Loader<'a> {
     }
 
     /// Why a file does not suit this process.
-    fn objection(&self, facts: &Facts) -> Option<String> {
+    fn incompatibility(&self, facts: &Facts) -> Option<String> {
         if facts.machine != self.platform.machine {
             return Some(format!("it is for {}", facts.machine));
         }
@@ -373,10 +373,10 @@ impl Process<'_> {
         };
         self.probes += candidates.len();
         for (place, reason) in candidates {
-            let (objection, passes_over) = match files.open(&place) {
+            let (incompatibility, passes_over) = match files.open(&place) {
                 Entry::Absent => continue,
                 Entry::Unusable(why) => (why, false),
-                Entry::Elf(facts) => match self.loader.objection(&facts) {
+                Entry::Elf(facts) => match self.loader.incompatibility(&facts) {
                     Some(why) => (why, self.loader.platform.libc == Libc::Glibc),
                     None if facts.kind == Kind::Library || *reason == Reason::Path => {
                         return Ok((Some((place, facts)), reason.clone()));
@@ -385,7 +385,7 @@ impl Process<'_> {
                 },
             };
             if failure.refused.len() < MOST_RECORDED {
-                failure.refused.push((place, objection));
+                failure.refused.push((place, incompatibility));
             }
             // ldconfig leaves what it cannot use out of the cache, so the loader never meets it.
             let cached =
@@ -404,7 +404,7 @@ impl Process<'_> {
         if !states_layout
             && let Some(place) = files.stray(name)
             && let Entry::Elf(facts) = files.open(&place)
-            && self.loader.objection(&facts).is_none()
+            && self.loader.incompatibility(&facts).is_none()
         {
             return Ok((Some((place, facts)), Reason::Stray));
         }

@@ -14,7 +14,7 @@ const OPAQUE: &str = ".wh..wh..opq";
 
 /// What some layers hide of those below them.
 #[derive(Default)]
-struct Cover {
+struct Whiteouts {
     /// These paths, with all that lies in them.
     gone: HashSet<String>,
     /// What lies in these folders.
@@ -23,7 +23,7 @@ struct Cover {
     folders: HashSet<String>,
 }
 
-impl Cover {
+impl Whiteouts {
     fn hides(&self, path: &str) -> bool {
         let mut above = ancestors(path);
         self.gone.contains(path)
@@ -68,7 +68,7 @@ pub(super) fn walk(
     budget: &Budget<'_>,
     each: Each<'_>,
 ) -> Result<(), Error> {
-    let mut cover = Cover::default();
+    let mut whiteouts = Whiteouts::default();
     for &bytes in layers.iter().rev() {
         // A layer that changes nothing is only a tar archive's end mark.
         if bytes.iter().all(|&byte| byte == 0) {
@@ -79,12 +79,12 @@ pub(super) fn walk(
         };
         let stream =
             |each: Each<'_>| stream_tar(location, compression, bytes, budget, Rooted::Layer, each);
-        let mut own = Cover::default();
+        let mut own = Whiteouts::default();
         // The visible names of files whose first name is hidden.
         let mut survivors: HashMap<String, Vec<String>> = HashMap::new();
         stream(&mut |path, item| match item {
-            _ if own.add(path) || cover.hides(path) => Ok(()),
-            Item::Hardlink(target) if cover.hides(&target) => {
+            _ if own.add(path) || whiteouts.hides(path) => Ok(()),
+            Item::Hardlink(target) if whiteouts.hides(&target) => {
                 survivors.entry(target).or_default().push(path.to_owned());
                 Ok(())
             }
@@ -100,7 +100,7 @@ pub(super) fn walk(
                 (others.iter()).try_for_each(|other| each(other, Item::Hardlink(first.clone())))
             })?;
         }
-        cover.extend(own);
+        whiteouts.extend(own);
     }
     Ok(())
 }

@@ -228,7 +228,7 @@ fn toolchain(
     setup: &Setup,
 ) -> Result<Option<Toolchain>> {
     let needs = Needs {
-        libraries: unfound(args, facts),
+        libraries: unresolved_libraries(args, facts),
         ..Needs::default()
     };
     match plugsmith_toolchains::resolve(target, args.toolchain.as_deref(), &needs, setup) {
@@ -243,7 +243,7 @@ fn toolchain(
 }
 
 /// The `-l` names of the libraries that only the toolchain could supply.
-fn unfound(args: &Args, facts: &[Facts]) -> Vec<String> {
+fn unresolved_libraries(args: &Args, facts: &[Facts]) -> Vec<String> {
     let beside = args.libraries.iter().filter_map(|library| library.parent());
     let folders: Vec<&Path> = beside
         .chain(args.search.iter().map(PathBuf::as_path))

@@ -5,7 +5,7 @@ use plugsmith_cpu::{Cpu, FeatureSet};
 use plugsmith_harness::{Fault, Outcome, Trial};
 use serde_json::json;
 
-use super::doubts;
+use super::suspect_features;
 
 /// Says that emulation showed nothing, and why.
 pub fn skip(file: &mut FileReport, reason: &str) {
@@ -32,13 +32,13 @@ pub fn record(file: &mut FileReport, trial: &Trial) {
     match &trial.outcome {
         Outcome::Inconclusive(why) => return skip(file, &format!("on {place}, {why}")),
         Outcome::Loaded => {
-            let untested = doubts(file) - trial.lacks;
+            let untested = suspect_features(file) - trial.lacks;
             if !untested.is_empty() {
                 skip(
                     file,
                     &format!("no CPU of this qemu is known to lack {untested}"),
                 );
-                if untested == doubts(file) {
+                if untested == suspect_features(file) {
                     return;
                 }
             }
@@ -98,14 +98,14 @@ fn blame(file: &mut FileReport, trial: &Trial, fault: Option<&Fault>, account: S
     } else if needs.is_empty() && !device.requires().is_subset(trial.model.features) {
         return false;
     } else {
-        let finding = unforeseen(file, &device, needs, fault);
+        let finding = unpredicted_crash(file, &device, needs, fault);
         file.findings.push(finding.note(account));
     }
     true
 }
 
 /// The finding for a crash that the analysis left unproven, or missed.
-fn unforeseen(
+fn unpredicted_crash(
     file: &mut FileReport,
     device: &Cpu,
     needs: FeatureSet,

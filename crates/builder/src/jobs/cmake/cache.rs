@@ -10,7 +10,10 @@ use crate::{Error, folder};
 
 /// The toolchain's own file, with our scripts for its compilers.
 pub(in crate::jobs) fn toolchain_file(job: &Job<'_>, shims: &Shims) -> Result<PathBuf, Error> {
-    let mut text = job.kit.toolchain.cmake_toolchain_file(&job.variant.cpu);
+    let mut text = job
+        .platform
+        .toolchain
+        .cmake_toolchain_file(&job.variant.cpu);
     for (language, name) in [("C", shim::CC), ("CXX", shim::CXX), ("ASM", shim::CC)] {
         text += &format!(
             "set(CMAKE_{language}_COMPILER [==[{}]==])\n",

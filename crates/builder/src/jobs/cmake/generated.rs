@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use sha2::{Digest, Sha256};
 
 use crate::error::Context;
-use crate::stamp::{Begun, Name};
+use crate::stamp::{Name, PendingStamp};
 use crate::{Error, folder};
 
 /// The names of the last configuration's files, in the binary folder.
@@ -52,7 +52,7 @@ impl Removed {
     }
 
     /// Lists what has been written since `begun`, and returns the files that came, went or changed.
-    pub fn restore(mut self, begun: &Begun) -> Result<Vec<PathBuf>, Error> {
+    pub fn restore(mut self, begun: &PendingStamp) -> Result<Vec<PathBuf>, Error> {
         // CMake's and Ninja's own, and what `FetchContent` has downloaded.
         let is_theirs =
             |name: &str| name.starts_with('.') || ["CMakeFiles", "_deps"].contains(&name);

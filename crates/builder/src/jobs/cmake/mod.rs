@@ -22,7 +22,7 @@ use super::shim::{self, Shims};
 use super::{Done, Job, Product, Stop, leaks, prefix, reads};
 use crate::manifest::{Recipe, Text, suggest};
 use crate::plan::Cell;
-use crate::stamp::{Begun, Stamp, Status, digest};
+use crate::stamp::{PendingStamp, Stamp, Status, digest};
 use crate::{Error, folder};
 
 /// Starts each of Ninja's lines of progress.
@@ -130,11 +130,11 @@ impl Tree<'_> {
         keep: impl FnMut(&str) -> bool,
     ) -> Done<Ran> {
         let job = self.job;
-        let order = worker::Order {
+        let order = worker::Request {
             source: self.source.clone(),
             out: job.out(),
             compiler: self.shims.folder.join(shim::CC),
-            triple: job.kit.settings.target.rust_triple(),
+            triple: job.platform.settings.target.rust_triple(),
             defines: self.defines.clone(),
             ninja_arguments,
         };
@@ -155,7 +155,7 @@ impl Tree<'_> {
             .envs(in_slots.then(|| job.session.slots.variable()))
             .envs(self.env.iter().cloned());
         let mut keep = keep;
-        let ran = capture(command, |line| !worker::is_chatter(line) && keep(line));
+        let ran = capture(command, |line| !worker::is_cargo_output(line) && keep(line));
         Ok(ran
             .map_err(|error| job.cannot_start(&[program.to_string_lossy().into_owned()], &error))?)
     }
@@ -243,7 +243,7 @@ impl Tree<'_> {
         let _slot = session.slots.take()?;
         session.proceed()?;
         job.working("Configuring", "");
-        let begun = Begun::new(&stamp)?;
+        let begun = PendingStamp::new(&stamp)?;
         folder::remove(&self.binary.join("CMakeCache.txt"))?;
         let generated = generated::Removed::from(&self.binary)?;
         model::ask(&self.binary)?;
@@ -286,7 +286,7 @@ impl Tree<'_> {
         let mut arguments = vec![format!("-j{}", job.session.slots.count())];
         arguments.extend(targets.iter().cloned());
         let inside = format!("{}/", self.binary.display());
-        let begun = Begun::beside(&self.graph_stamp())?;
+        let begun = PendingStamp::beside(&self.graph_stamp())?;
         let ran = self.work(arguments, true, |line| match line.strip_prefix(STATUS) {
             Some(status) => {
                 report(job, expected, &status.replace(&inside, ""));
@@ -323,14 +323,14 @@ impl Tree<'_> {
         let changed = old.iter().flat_map(|old| session.stamps.changed(old));
         let changed: BTreeSet<_> = changed.map(|change| change.path).collect();
         // The old stamp stays until a build has succeeded, since it knows what is out of date.
-        let old = old.filter(|old| old.key == key && Begun::unfinished(&stamp).is_none());
+        let old = old.filter(|old| old.key == key && PendingStamp::unfinished(&stamp).is_none());
         let is_linked_alike = old.is_some();
         if let Some(old) = old.filter(|_| changed.is_empty())
             && self.ninja(&["-n"], targets)?.contains("no work to do")
         {
             return Ok(old.result);
         }
-        let begun = Begun::beside(&stamp)?;
+        let begun = PendingStamp::beside(&stamp)?;
         let (expected, _) = self.inspect(targets)?;
         if !self.remove_stale_objects(changed, &expected)? || !is_linked_alike {
             libraries
@@ -426,7 +426,7 @@ impl Tree<'_> {
         let complete = |(object, mut read): (&str, Vec<PathBuf>)| {
             if let Some(entry) = observed.making(object) {
                 let source = self.binary.join(&entry.file);
-                read = reads::deciding(read, &source, &entry.arguments, &self.binary);
+                read = reads::inputs(read, &source, &entry.arguments, &self.binary);
             }
             (self.binary.join(object), read)
         };

@@ -13,7 +13,7 @@ use crate::{Error, folder};
 
 /// What the parent asks for.
 #[derive(Serialize, Deserialize)]
-pub struct Order {
+pub struct Request {
     pub source: PathBuf,
     /// CMake's own folder is `build` in here.
     pub out: PathBuf,
@@ -28,8 +28,8 @@ pub fn lock_file(out: &Path) -> PathBuf {
     out.with_file_name("cmake.lock")
 }
 
-/// Whether a line is the crate's talk to Cargo, not CMake's or a compiler's.
-pub fn is_chatter(line: &str) -> bool {
+/// Whether a line is what the `cmake` crate prints for Cargo, and not CMake's or a compiler's.
+pub fn is_cargo_output(line: &str) -> bool {
     let shows_variable = line.split_once(" = ").is_some_and(|(name, value)| {
         name.contains("CMAKE")
             && !name.contains(' ')
@@ -41,13 +41,13 @@ pub fn is_chatter(line: &str) -> bool {
             .any(|start| line.starts_with(start))
 }
 
-/// Carries out the order in `file`, and tells whether CMake succeeded.
+/// Carries out the request in `file`, and tells whether CMake succeeded.
 ///
 /// This takes over the process: it prints, and silences panics.
 pub fn serve(file: &Path) -> Result<bool, Error> {
-    let order: Order = serde_json::from_slice(&std::fs::read(file).at("read", file)?)
+    let request: Request = serde_json::from_slice(&std::fs::read(file).at("read", file)?)
         .map_err(|error| Error::Input(format!("{}: {error}", file.display())))?;
-    let _lock = folder::lock(&lock_file(&order.out), || ())?;
+    let _lock = folder::lock(&lock_file(&request.out), || ())?;
     std::panic::set_hook(Box::new(|panic| {
         let message = panic.to_string();
         // When CMake itself failed it has said why already.
@@ -65,14 +65,14 @@ pub fn serve(file: &Path) -> Result<bool, Error> {
     Ok(std::panic::catch_unwind(|| {
         let mut compiler = cc::Build::new();
         compiler
-            .compiler(&order.compiler)
-            .out_dir(&order.out)
+            .compiler(&request.compiler)
+            .out_dir(&request.out)
             .cargo_warnings(false);
-        let mut config = cmake::Config::new(&order.source);
+        let mut config = cmake::Config::new(&request.source);
         config
-            .target(&order.triple)
-            .host(&order.triple)
-            .out_dir(&order.out)
+            .target(&request.triple)
+            .host(&request.triple)
+            .out_dir(&request.out)
             .generator("Ninja")
             .profile("Release");
         config
@@ -83,10 +83,10 @@ pub fn serve(file: &Path) -> Result<bool, Error> {
         config
             .configure_arg("--no-warn-unused-cli")
             .configure_arg("-Wno-dev");
-        for (name, value) in &order.defines {
+        for (name, value) in &request.defines {
             config.define(name, value);
         }
-        for argument in &order.ninja_arguments {
+        for argument in &request.ninja_arguments {
             config.build_arg(argument);
         }
         config.build();

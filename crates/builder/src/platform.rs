@@ -1,4 +1,4 @@
-//! A target's toolchain, set up for the cells that are to be built.
+//! A target with its toolchain and variants, set up for the cells that are to be built.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -37,7 +37,7 @@ pub(crate) struct Variant {
     pub rank: usize,
 }
 
-pub(crate) struct Kit {
+pub(crate) struct Platform {
     pub settings: TargetSettings,
     pub toolchain: Toolchain,
     /// The compilers, with the target's flags and no variant's.
@@ -229,7 +229,7 @@ pub(crate) fn skipped(
     Ok(skipped)
 }
 
-impl Kit {
+impl Platform {
     /// Sets up what `cells` need for `target`.
     pub fn new(
         manifest: &Manifest,
@@ -239,15 +239,15 @@ impl Kit {
         setup: &Setup,
         build_folder: &Path,
     ) -> Result<Self, Error> {
-        let mut kit = Self::unplaced(manifest, target, choice, cells, setup)?;
+        let mut platform = Self::set_up(manifest, target, choice, cells, setup)?;
         let scratch = build_folder.join(&target.name);
         folder::create(&scratch)?;
-        kit.builder.out_dir(scratch);
-        Ok(kit)
+        platform.builder.out_dir(scratch);
+        Ok(platform)
     }
 
     /// The same, with no folder to build in.
-    pub fn unplaced(
+    pub fn set_up(
         manifest: &Manifest,
         target: &TargetSettings,
         choice: Option<&str>,
@@ -306,9 +306,9 @@ impl Kit {
                 return Err(manifest.source.explain(header.mistake(message).help(help)));
             }
         }
-        let mut kit = Self::around(toolchain, target, setup);
-        kit.fetch_sources(manifest, cells, setup)?;
-        Ok(kit)
+        let mut platform = Self::around(toolchain, target, setup);
+        platform.fetch_sources(manifest, cells, setup)?;
+        Ok(platform)
     }
 
     fn fetch_sources(
