@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::error::{At, nearest};
-use crate::process::which;
-use crate::{Error, Libc, Lock, Result, Target, compiler, debian};
+use crate::{Error, Lock, Result, Target, folder};
 
 /// The version of the data files' format.
 const SCHEMA: u32 = 1;
@@ -129,7 +128,7 @@ struct File {
 /// The toolchains, tools and packages that have a name.
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    toolchains: BTreeMap<String, ToolchainSpec>,
+    pub(crate) toolchains: BTreeMap<String, ToolchainSpec>,
     tools: BTreeMap<String, ToolSpec>,
     packages: BTreeMap<String, PackageSpec>,
     lock: Option<Lock>,
@@ -157,7 +156,7 @@ impl Catalog {
     /// replaces an earlier one of the same name.
     pub fn add_project(&mut self, root: &Path) -> Result<()> {
         let folder = root.join("toolchains");
-        let mut files = crate::store::children(&folder);
+        let mut files = folder::children(&folder);
         // A project's `toolchains` may be a crate, as in plugsmith's own repository.
         files.retain(|file| {
             file.extension()
@@ -226,30 +225,6 @@ impl Catalog {
 
     pub(crate) fn lock(&self) -> Option<&Lock> {
         self.lock.as_ref()
-    }
-
-    /// The toolchain for a target whose manifest names none, where that is not the usual one: one
-    /// that reaches the release `glibc`, or one that a machine with no apt and no compiler can fetch.
-    pub fn fallback(&self, target: &Target, glibc: Option<&str>) -> Option<&'static str> {
-        if target.libc() != Libc::Glibc || target.vendor().is_some() {
-            return None;
-        }
-        let has_gcc = || {
-            let is_replaced = self
-                .toolchains
-                .get("gcc")
-                .is_some_and(|it| it.debian.is_empty());
-            is_replaced
-                || debian::available()
-                || which(&format!("{}-gcc", target.names().gnu)).is_some()
-                || target.is_host() && which("gcc").is_some()
-        };
-        match (compiler::conda::reaches(target, glibc), glibc) {
-            (true, Some(_)) => Some("conda"),
-            (false, Some(_)) => Some("zig"),
-            (true, None) if !has_gcc() => Some("conda"),
-            _ => None,
-        }
     }
 
     /// The name and definition of the toolchain that `choice` stands for.

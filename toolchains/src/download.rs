@@ -1,11 +1,10 @@
 //! Single files, downloaded into the cache.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::lock::{Pin, Request};
-use crate::process::which;
-use crate::{Error, Result, Setup, debian, pinned, store, watch};
+use crate::web::from_web;
+use crate::{Error, Result, Setup, debian, hash, host_tool, pinned, store};
 
 const FILE_NAME: &str = "archive";
 
@@ -22,14 +21,16 @@ pub fn download(address: &str, sha256: &str, setup: &Setup) -> Result<Option<Pat
         return Ok(None);
     }
     let what = format!("the archive `{address}`");
-    let path = setup.root()?.join("archives").join(store::digest([sha256]));
+    let path = setup.root()?.join("archives").join(hash::digest([sha256]));
     let fill = |folder: &Path| {
         setup.online_for(&what)?;
         let file = folder.join(FILE_NAME);
         let help = "download it, and give its path as the library's `archive`";
         match in_mirror {
-            Some(path) => debian::mirror::download(&[(path, sha256, &file)], (&what, help), setup),
-            None => match from_web(address, &file, &what, setup) {
+            Some(path) => {
+                debian::mirror::download(&[(path, sha256, &file)], (&what, help), host_tool, setup)
+            }
+            None => match from_web(address, &file, &what, host_tool, setup) {
                 Err(error @ Error::Command { .. }) => {
                     Err(Error::missing(&what, format!("{help}\n  note: {error}")))
                 }
@@ -69,22 +70,4 @@ fn record(address: &str, sha256: &str, setup: &Setup) -> Result<()> {
     }
     lock.record(request, pins);
     Ok(())
-}
-
-/// Downloads with curl, or with wget on a machine that has only that.
-pub(crate) fn from_web(address: &str, file: &Path, what: &str, setup: &Setup) -> Result<()> {
-    let mut command;
-    if let (None, Some(wget)) = (which("curl"), which("wget")) {
-        command = Command::new(wget);
-        command.args(["--no-verbose", "--timeout=60", "--tries=2"]);
-        command.arg("--output-document").arg(file).arg("--");
-    } else {
-        command = Command::new(crate::host_tool("curl", setup)?);
-        command.args(["--fail", "--silent", "--show-error", "--location"]);
-        command.args(["--globoff", "--proto", "=http,https,file"]);
-        command.args(["--connect-timeout", "30", "--speed-time", "60"]);
-        command.arg("--output").arg(file).arg("--url");
-    }
-    let (doing, folder) = (format!("downloading {what}"), file.with_file_name(""));
-    watch::output(command.arg(address), &doing, &folder, setup).map(drop)
 }

@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::debian::{Purpose, Tree};
+use crate::debian::{BASE, Purpose, Tree};
+use crate::folder::{children, file_name};
 use crate::process::{word, wrapper};
-use crate::store::{children, file_name};
 use crate::{
-    Error, Libc, Needs, Result, Setup, Target, Toolchain, not_installed, packages, store, tools,
+    Error, Libc, Needs, Result, Setup, Target, Toolchain, host_tool, not_installed, packages,
+    store, tools,
 };
 
 /// qemu-user for a target, with the libraries that its programs need.
@@ -43,7 +44,12 @@ impl Emulator {
                     packages.join(", ")
                 ),
             };
-            Tree::new(purpose, target, &all).fetch(&what, "give the device's with --sysroot", setup)
+            Tree::new(purpose, target, &all).fetch(
+                &what,
+                "give the device's with --sysroot",
+                host_tool,
+                setup,
+            )
         };
         let is_glibc = Target::linux(target.arch());
         let root = match target.libc() {
@@ -59,7 +65,7 @@ impl Emulator {
                 "/".into()
             }
             Libc::Glibc if debs.is_empty() => compilers_root(&is_glibc, setup)?,
-            Libc::Glibc => fetch(Purpose::Sysroot, &packages::BASE)?,
+            Libc::Glibc => fetch(Purpose::Sysroot, &BASE)?,
         };
         Self::with_root(target, &root, setup)
     }

@@ -5,11 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::conda;
+use crate::debian::unpack::INDEX;
+use crate::folder::{children, descendants, file_name};
 use crate::process::{output, word};
-use crate::store::{children, descendants, file_name};
-
-/// The folder of an unpacked tree that holds a list of files for each `NAME_VERSION`.
-pub(crate) const INDEX: &str = ".packages";
 
 /// The package that a file came from.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::{PackageSpec, expand_path};
 use crate::compiler::{Compiler, Root};
-use crate::debian::{self, Purpose, Tree};
+use crate::debian::{self, BASE, Purpose, Tree};
 use crate::process::word;
 use crate::pypi::Wheels;
-use crate::{Error, Family, Libc, Needs, Result, Setup, Target, lock, not_installed, store};
-
-/// What makes a root file system of a tree of packages: the C library, and GCC's own.
-pub(crate) const BASE: [&str; 3] = ["libc6-dev", "libstdc++6", "libgomp1"];
+use crate::{
+    Error, Family, Libc, Needs, Result, Setup, Target, folder, host_tool, lock, not_installed,
+    store,
+};
 
 /// Where a build's packages lie.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +75,7 @@ fn installation(package: &PackageSpec, target: &Target) -> Option<(PathBuf, Opti
 fn is_for_another_machine(lib: &Path, target: &Target) -> bool {
     let machine = |file: &Path| debian::relocate::header(file).map(|(_, machine)| machine);
     let host = machine(Path::new("/proc/self/exe"));
-    let mut machines = store::children(lib)
+    let mut machines = folder::children(lib)
         .into_iter()
         .filter_map(|file| machine(&file));
     target.arch() != Target::host().arch() && machines.next().is_some_and(|it| Some(it) == host)
@@ -165,7 +165,7 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
             found.include_dirs.push(include);
             found.library_dirs.extend(lib);
         } else if let Some(tree) = pinned {
-            let root = tree.fetch(&what, &advice(name, &package), setup)?;
+            let root = tree.fetch(&what, &advice(name, &package), host_tool, setup)?;
             found.include_dirs.push(root.join("usr/include"));
             found
                 .library_dirs
@@ -184,7 +184,8 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
             )?;
             present.push(name);
         } else if !package.pypi.is_empty() {
-            let root = wheels(&package, target).fetch(&what, &advice(name, &package), setup)?;
+            let root =
+                wheels(&package, target).fetch(&what, &advice(name, &package), host_tool, setup)?;
             found.include_dirs.push(root.join(&package.include));
             found.library_dirs.push(root.join(&package.lib));
         } else if can_take(&package, compiler, target) {
@@ -267,7 +268,7 @@ fn fetch(
     let what = describe(names, target);
     Tree::new(purpose, target, &debs)
         .portable(is_portable)
-        .fetch(&what, &help.join("\n  help: "), setup)
+        .fetch(&what, &help.join("\n  help: "), host_tool, setup)
 }
 
 fn describe(names: &[&str], target: &Target) -> String {

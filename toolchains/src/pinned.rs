@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::error::At;
 use crate::lock::{Contents, Pin, Request};
-use crate::{Error, Result, Setup, store};
+use crate::{Error, Result, Setup, hash, store};
 
 /// Where files come from, and how they become a folder.
 pub(crate) trait Source {
@@ -38,10 +38,7 @@ pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<
     let (category, layout) = (setup.root()?.join(category), source.layout());
     let path_of = |pins: &[Pin]| {
         let hashes = pins.iter().map(|pin| &pin.sha256);
-        category.join(format!(
-            "{start}-{}",
-            store::digest(hashes.chain([&layout]))
-        ))
+        category.join(format!("{start}-{}", hash::digest(hashes.chain([&layout]))))
     };
     let lock = setup.catalog.lock();
     let (request, pins) = match lock.and_then(|it| it.pins(&request, source.may_have_more())) {
@@ -50,7 +47,7 @@ pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<
             lock.map_or(Ok(()), |lock| lock.may_add(&request))?;
             let last = category.join(format!(
                 "{start}-{}.pins",
-                store::digest([request.to_string()])
+                hash::digest([request.to_string()])
             ));
             let remembered = || {
                 let mut read = Contents::parse(&fs::read_to_string(&last).ok()?).ok()?;
@@ -106,7 +103,7 @@ pub(crate) fn refused(what: &str, actual: &str, pinned: &str) -> Error {
 
 /// Holds a downloaded file to its hash, and removes it if it has another.
 pub(crate) fn verify(file: &Path, what: &str, pinned: &str) -> Result<()> {
-    let actual = store::sha256(file)?;
+    let actual = hash::sha256(file)?;
     if actual == pinned {
         return Ok(());
     }
@@ -116,5 +113,5 @@ pub(crate) fn verify(file: &Path, what: &str, pinned: &str) -> Result<()> {
 
 /// Whether a file is there, with this hash.
 pub(crate) fn is_whole(file: &Path, pinned: &str) -> bool {
-    store::sha256(file).is_ok_and(|actual| actual == pinned)
+    hash::sha256(file).is_ok_and(|actual| actual == pinned)
 }

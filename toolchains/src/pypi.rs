@@ -11,23 +11,28 @@ use crate::error::At;
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
 use crate::process::{output, which};
-use crate::{Error, Libc, Result, Setup, Target, store, watch};
+use crate::setup::HostTool;
+use crate::{Error, Libc, Result, Setup, Target, folder, hash, store, watch};
 
 /// A Python that has pip. It is fetched if this machine lacks one.
-pub(crate) fn python(setup: &Setup) -> Result<PathBuf> {
+pub(crate) fn python(host_tool: HostTool, setup: &Setup) -> Result<PathBuf> {
     if let Some(python) = which("python3")
         && output(Command::new(&python).args(["-m", "pip", "--version"])).is_ok()
     {
         return Ok(python);
     }
     let tree = Tree::new(Purpose::Host, &Target::host(), &["python3-pip"]);
-    let root = tree.fetch("pip", "install Python 3 with pip", &setup.unlocked())?;
+    let root = tree.fetch(
+        "pip",
+        "install Python 3 with pip",
+        host_tool,
+        &setup.unlocked(),
+    )?;
     Ok(root.join("usr/bin/python3"))
 }
 
-/// A command that runs pip, with no arguments yet. Python is fetched if this machine lacks it.
-pub fn pip(setup: &Setup) -> Result<Command> {
-    let mut command = Command::new(python(setup)?);
+pub(crate) fn pip(host_tool: HostTool, setup: &Setup) -> Result<Command> {
+    let mut command = Command::new(python(host_tool, setup)?);
     // Python would otherwise rewrite files of the cache's copy of itself.
     command.args(["-B", "-m", "pip"]);
     Ok(command)
@@ -72,13 +77,20 @@ impl Wheels<'_> {
     }
 
     /// Returns the folder, after fetching the wheels if need be.
-    pub fn fetch(&self, what: &str, help: &str, setup: &Setup) -> Result<PathBuf> {
+    pub fn fetch(
+        &self,
+        what: &str,
+        help: &str,
+        host_tool: HostTool,
+        setup: &Setup,
+    ) -> Result<PathBuf> {
         let multiarch = self.target.multiarch();
         let download = Download {
             wheels: self,
             multiarch: &multiarch,
             what,
             help,
+            host_tool,
             folder: OnceCell::new(),
         };
         pinned::fetch(&download, setup).map(|(root, _)| root)
@@ -118,6 +130,7 @@ struct Download<'a> {
     multiarch: &'a str,
     what: &'a str,
     help: &'a str,
+    host_tool: HostTool,
     /// Holds the files between their download and their unpacking, with the lock that guards it.
     folder: OnceCell<(tempfile::TempDir, fs::File)>,
 }
@@ -125,7 +138,7 @@ struct Download<'a> {
 impl Download<'_> {
     /// pip, with what both its download and its installation are told.
     fn pip(&self, action: &str, scratch: &Path, setup: &Setup) -> Result<Command> {
-        let mut pip = pip(setup)?;
+        let mut pip = pip(self.host_tool, setup)?;
         pip.args([
             action,
             "--quiet",
@@ -145,7 +158,7 @@ impl Download<'_> {
             return Ok(folder.path());
         }
         setup.online_for(self.what)?;
-        let name = store::digest([self.wheels.request().to_string()]);
+        let name = hash::digest([self.wheels.request().to_string()]);
         let path = setup.root()?.join("wheels").join(name);
         let lock = store::lock(&path, setup)?;
         let folder = store::draft(&path)?;
@@ -190,11 +203,11 @@ impl Source for Download<'_> {
     }
 
     fn resolve(&self, setup: &Setup) -> Result<Vec<Pin>> {
-        let mut files = store::children(self.files(self.wheels.requirements, setup)?);
+        let mut files = folder::children(self.files(self.wheels.requirements, setup)?);
         files.retain(|file| file.extension().is_some_and(|it| it == "whl"));
         let pin = |path: &PathBuf| {
             // NAME-VERSION-TAGS.whl
-            let file = store::file_name(path);
+            let file = folder::file_name(path);
             let mut parts = file.split('-');
             Ok(Pin {
                 name: parts
@@ -203,7 +216,7 @@ impl Source for Download<'_> {
                     .replace('_', "-")
                     .to_lowercase(),
                 version: parts.next().unwrap_or_default().to_owned(),
-                sha256: store::sha256(path)?,
+                sha256: hash::sha256(path)?,
                 file,
             })
         };
@@ -241,7 +254,7 @@ impl Source for Download<'_> {
 
 /// The `.dist-info` folder of each wheel that was unpacked in `root`.
 pub(crate) fn records(root: &Path) -> Vec<PathBuf> {
-    let mut folders = store::children(root);
+    let mut folders = folder::children(root);
     folders.retain(|path| path.extension().is_some_and(|it| it == "dist-info"));
     folders
 }

@@ -4,29 +4,12 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use plugsmith_cpu::Cpu;
-
 use crate::compiler::{self, Compiler, Root, probe};
+use crate::needs::Needs;
 use crate::packages::{self, Packages};
 use crate::process::{find_in, which, wrapper};
-use crate::{Error, Family, Libc, Result, Setup, Target, Toolchain, lock, store, tools};
-
-/// What a build asks of its toolchain, beyond a C compiler.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Needs {
-    /// A C++ compiler. Without this there may be one all the same.
-    pub cxx: bool,
-    /// Headers and libraries for the target: the catalog's names, or Debian's.
-    pub packages: Vec<String>,
-    /// Names given to `-l`. Those that the catalog knows bring their package.
-    pub libraries: Vec<String>,
-    /// Programs for the build host: the catalog's names, `rust`, or any program on `PATH`.
-    pub tools: Vec<String>,
-    /// The CPUs to compile for. One that the compiler does not know is an error.
-    pub variants: Vec<Cpu>,
-    /// The oldest glibc release to run on, such as `2.28`.
-    pub glibc: Option<String>,
-}
+use crate::tools::{locate, names};
+use crate::{Error, Family, Libc, Result, Setup, Target, Toolchain, hash, lock, store};
 
 /// Finds the toolchain, and fetches into the cache what this machine lacks. `choice` is a name
 /// from the catalog or the path of an SDK's `environment-setup-*` file. Without one, the
@@ -68,7 +51,7 @@ pub fn resolve(
         .chain(&parts)
         .chain(tools.values())
         .map(|it| stamp(it));
-    let identity = store::digest(stamps.chain([format!("{version} {compiler:?} {packages:?}")]));
+    let identity = hash::digest(stamps.chain([format!("{version} {compiler:?} {packages:?}")]));
     let (target, setup) = (target.clone(), setup.clone());
     Ok(Toolchain {
         name,
@@ -139,7 +122,7 @@ fn add_tools(
     // It rewrites the bundle's files, so it must be the same on every machine too.
     elsewhere.extend(is_portable.then(|| "patchelf".to_owned()));
     let mut scripts = Vec::new();
-    for (name, path) in tools::locate_all(&elsewhere, (target, is_portable), setup)? {
+    for (name, path) in locate_all(&elsewhere, (target, is_portable), setup)? {
         if which(&name).as_ref() != Some(&path) {
             // Not a symbolic link: nvcc looks for its parts beside the path that it was run by.
             scripts.push((name.clone(), wrapper::<&str>(&path, &[])));
@@ -178,4 +161,42 @@ fn stamp(program: &Path) -> String {
         .metadata()
         .map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
     format!("{program:?} {:?}", facts.ok())
+}
+
+/// The programs of these tools and of those that they require, by the names that jobs use.
+pub(crate) fn locate_all(
+    tools: &[String],
+    (target, is_portable): (&Target, bool),
+    setup: &Setup,
+) -> Result<BTreeMap<String, PathBuf>> {
+    let mut programs = BTreeMap::new();
+    let mut queue = tools.to_vec();
+    let mut done = Vec::new();
+    while let Some(tool) = queue.pop() {
+        if done.contains(&tool) {
+            continue;
+        }
+        if tool == crate::rust::TOOL {
+            programs.extend(crate::rust::locate(target, is_portable, setup)?);
+        } else {
+            let spec = setup.catalog.tool(&tool);
+            let program = locate(&tool, (target, is_portable), setup)?;
+            // A package of conda-forge brings what it runs.
+            let is_complete = is_portable && !spec.conda.is_empty() && !spec.prefer_installed;
+            // Programs that must lie in one folder are not replaced one at a time.
+            for sibling in spec.siblings.iter().map(|name| target.expand(name)) {
+                let beside = program.with_file_name(&sibling);
+                if beside.exists() {
+                    programs.entry(sibling).or_insert(beside);
+                }
+            }
+            if let Some(name) = names(&spec, target).into_iter().next() {
+                programs.entry(name).or_insert(program);
+            }
+            let requires = spec.requires.into_iter();
+            queue.extend(requires.filter(|name| !is_complete || name != "python"));
+        }
+        done.push(tool);
+    }
+    Ok(programs)
 }

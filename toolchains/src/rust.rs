@@ -5,9 +5,9 @@ use std::process::Command;
 
 use crate::conda::{self, Environment};
 use crate::debian::{self, Purpose, Tree};
+use crate::folder::{self, children};
 use crate::process::{output, which, word, wrapper};
-use crate::store::children;
-use crate::{Error, Libc, Result, Setup, Target, lock, store};
+use crate::{Error, Libc, Result, Setup, Target, hash, host_tool, lock, store};
 
 /// The name under which a build asks for it.
 pub(crate) const TOOL: &str = "rust";
@@ -65,6 +65,7 @@ pub(crate) fn locate(
         what: &format!("Rust for {triple}"),
         help: &help,
         adapt: |_| Ok(()),
+        host_tool,
     };
     let bin = environment.fetch(setup)?.0.join("bin");
     let mut programs = vec![
@@ -103,12 +104,12 @@ fn from_debian(
 ) -> Result<Vec<(String, PathBuf)>> {
     let triple = target.rust_triple();
     let std = Tree::new(Purpose::Overlay, target, &["libstd-rust-web-dev"]);
-    let std = std.fetch(what, help, setup)?;
+    let std = std.fetch(what, help, host_tool, setup)?;
     let host = Tree::new(Purpose::Host, target, &["rustc-web", "cargo-web"]);
-    let host = host.fetch(&format!("a rustc for {triple}"), help, setup)?;
+    let host = host.fetch(&format!("a rustc for {triple}"), help, host_tool, setup)?;
 
     // One sysroot for both: build scripts and procedural macros are compiled for the host.
-    let key = store::digest([word(&std), word(&host)]);
+    let key = hash::digest([word(&std), word(&host)]);
     let sysroot = store::entry(setup.root()?.join("rust").join(key), setup, |root| {
         use crate::error::At;
         let rustlib = root.join("lib/rustlib");
@@ -117,7 +118,7 @@ fn from_debian(
             .into_iter()
             .flat_map(|it| children(&it.join("usr/lib/rustlib")))
         {
-            let link = rustlib.join(store::file_name(&folder));
+            let link = rustlib.join(folder::file_name(&folder));
             if !link.is_symlink() {
                 std::os::unix::fs::symlink(&folder, &link).at(&link)?;
             }

@@ -106,3 +106,7 @@ impl Setup {
 
 /// The help of an [`Error::Missing`] that only `--offline` has caused.
 pub(crate) const FETCHABLE: &str = "run once without --offline, and it is fetched into the cache";
+
+/// [`host_tool`](crate::host_tool), for the code below it. Fetching a tool takes two tools itself:
+/// curl to download it, and patchelf to make it run from the cache.
+pub(crate) type HostTool = fn(&str, &Setup) -> Result<PathBuf>;

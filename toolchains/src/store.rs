@@ -7,34 +7,13 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use sha2::{Digest, Sha256};
-
 use crate::error::At;
+use crate::folder::{children, descendants, file_name};
+use crate::hash::{digest, sha256};
 use crate::{Result, Setup, watch};
 
 /// The file in an entry that lists all the others, each after its size.
 const INVENTORY: &str = ".inventory";
-
-/// A short name for a list of strings.
-pub(crate) fn digest<S: AsRef<[u8]>>(parts: impl IntoIterator<Item = S>) -> String {
-    long_digest(parts)[..16].to_owned()
-}
-
-/// One SHA-256 for a list of strings.
-pub(crate) fn long_digest<S: AsRef<[u8]>>(parts: impl IntoIterator<Item = S>) -> String {
-    let mut hash = Sha256::new();
-    for part in parts {
-        hash.update(part);
-        hash.update([0]);
-    }
-    format!("{:x}", hash.finalize())
-}
-
-pub(crate) fn sha256(file: &Path) -> Result<String> {
-    let mut hash = Sha256::new();
-    std::io::copy(&mut File::open(file).at(file)?, &mut hash).at(file)?;
-    Ok(format!("{:x}", hash.finalize()))
-}
 
 /// The same, without reading a file again that has not changed.
 pub(crate) fn known_sha256(file: &Path, setup: &Setup) -> Result<String> {
@@ -223,32 +202,4 @@ pub(crate) fn empty(setup: &Setup) -> Result<PathBuf> {
     let path = setup.root()?.join("sysroot/empty");
     fs::create_dir_all(&path).at(&path)?;
     Ok(path)
-}
-
-/// The entries of a folder in order; none if it cannot be read.
-pub(crate) fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<_> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
-/// Every file and symbolic link below a folder.
-pub(crate) fn descendants(folder: &Path) -> Vec<PathBuf> {
-    let expand = |path: PathBuf| {
-        if path.is_dir() && !path.is_symlink() {
-            descendants(&path)
-        } else {
-            vec![path]
-        }
-    };
-    children(folder).into_iter().flat_map(expand).collect()
-}
-
-/// The last part of a path.
-pub(crate) fn file_name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into_owned()
 }

@@ -6,47 +6,9 @@ use std::process::Command;
 
 use plugsmith_cpu::Cpu;
 
-use crate::compiler::{Compiler, Root};
+use crate::compiler::{Compiler, Component, Family, Limits, Root};
 use crate::packages::Packages;
 use crate::{Setup, Target, variant};
-
-/// Whose command line a compiler takes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Family {
-    /// GCC.
-    #[default]
-    Gcc,
-    /// Clang.
-    Clang,
-    /// `zig cc`: mostly Clang's, with few of the linker's options.
-    Zig,
-}
-
-/// What the toolchain's output promises, for the audit to enforce.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Limits {
-    /// The oldest glibc release to run on.
-    pub glibc: Option<String>,
-    /// The largest page to load on, in bytes.
-    pub page_size: Option<u64>,
-}
-
-/// A part of the compiler or of the sysroot, for a bill of materials.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Component {
-    /// Whether it is the target's C library or headers, and no part of the compiler.
-    pub is_sysroot: bool,
-    /// Its name.
-    pub name: String,
-    /// Its version.
-    pub version: String,
-    /// Its package URL, if it was fetched as a package of its own.
-    pub purl: Option<String>,
-    /// That package's SHA-256.
-    pub sha256: Option<String>,
-}
 
 /// A toolchain for one target, with the packages and tools that a build asked for.
 ///

@@ -1,6 +1,5 @@
 //! Programs for the build host: from `PATH` if they are there, else from the cache.
 
-use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,7 +9,7 @@ use crate::conda::{self, Environment};
 use crate::debian::{self, Purpose, Tree};
 use crate::lock::{self, Request};
 use crate::process::{find_in, output, search_path};
-use crate::pypi::Wheels;
+use crate::pypi::{self, Wheels};
 use crate::{Error, Result, Setup, Target, install_on_system};
 
 /// The path of a tool that does not depend on the target, such as `patchelf` or `cmake`. If this
@@ -44,12 +43,13 @@ pub fn hip_bitcode(setup: &Setup) -> Result<PathBuf> {
     let root = tree.fetch(
         "ROCm's device libraries",
         "install ROCm, and set ROCM_PATH",
+        host_tool,
         setup,
     )?;
     Ok(root.join(debians))
 }
 
-fn names(spec: &ToolSpec, target: &Target) -> Vec<String> {
+pub(crate) fn names(spec: &ToolSpec, target: &Target) -> Vec<String> {
     spec.program
         .iter()
         .map(|name| target.expand(name))
@@ -125,7 +125,7 @@ pub(crate) fn locate(
     }
     let (what, help) = describe(&spec, target);
     if !spec.pypi.is_empty() {
-        let root = wheels.fetch(&what, &help, setup)?;
+        let root = wheels.fetch(&what, &help, host_tool, setup)?;
         return find_in(&[root.join(&spec.bin)], &names).ok_or_else(|| Error::missing(what, help));
     }
     if has_conda && (spec.debian.is_empty() || !debian::available()) {
@@ -144,6 +144,7 @@ fn from_conda(spec: &ToolSpec, target: &Target, setup: &Setup) -> Result<PathBuf
         what: &what,
         help: &help,
         adapt: |_| Ok(()),
+        host_tool,
     };
     let (root, _) = environment.fetch(setup)?;
     conda::program(&root, &names(spec, target), setup)?
@@ -158,7 +159,7 @@ pub(crate) fn from_debian(
     (what, help): (&str, &str),
     setup: &Setup,
 ) -> Result<PathBuf> {
-    let fetched = tree.fetch(what, help, setup).and_then(|root| {
+    let fetched = tree.fetch(what, help, host_tool, setup).and_then(|root| {
         let program = find_in(&[root.join("usr/bin"), root.join("bin")], names);
         let program = program.ok_or_else(|| {
             Error::Invalid(format!("{what} is not in {}", tree.packages().join(", ")))
@@ -184,40 +185,19 @@ pub(crate) fn from_debian(
     }
 }
 
-/// The programs of these tools and of those that they require, by the names that jobs use.
-pub(crate) fn locate_all(
-    tools: &[String],
-    (target, is_portable): (&Target, bool),
-    setup: &Setup,
-) -> Result<BTreeMap<String, PathBuf>> {
-    let mut programs = BTreeMap::new();
-    let mut queue = tools.to_vec();
-    let mut done = Vec::new();
-    while let Some(tool) = queue.pop() {
-        if done.contains(&tool) {
-            continue;
-        }
-        if tool == crate::rust::TOOL {
-            programs.extend(crate::rust::locate(target, is_portable, setup)?);
-        } else {
-            let spec = setup.catalog.tool(&tool);
-            let program = locate(&tool, (target, is_portable), setup)?;
-            // A package of conda-forge brings what it runs.
-            let is_complete = is_portable && !spec.conda.is_empty() && !spec.prefer_installed;
-            // Programs that must lie in one folder are not replaced one at a time.
-            for sibling in spec.siblings.iter().map(|name| target.expand(name)) {
-                let beside = program.with_file_name(&sibling);
-                if beside.exists() {
-                    programs.entry(sibling).or_insert(beside);
-                }
-            }
-            if let Some(name) = names(&spec, target).into_iter().next() {
-                programs.entry(name).or_insert(program);
-            }
-            let requires = spec.requires.into_iter();
-            queue.extend(requires.filter(|name| !is_complete || name != "python"));
-        }
-        done.push(tool);
-    }
-    Ok(programs)
+/// The folder in the cache that has Debian's `packages` for a target, unpacked without those that
+/// they depend on.
+pub fn debian_packages(target: &Target, packages: &[String], setup: &Setup) -> Result<PathBuf> {
+    let tree = Tree::new(Purpose::Alone, target, packages);
+    tree.fetch(
+        &packages.join(", "),
+        "it takes apt-get and dpkg-deb",
+        host_tool,
+        setup,
+    )
+}
+
+/// A command that runs pip, with no arguments yet. Python is fetched if this machine lacks it.
+pub fn pip(setup: &Setup) -> Result<Command> {
+    pypi::pip(host_tool, setup)
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Error, Result, Setup, process, store};
+use crate::{Error, Result, Setup, folder, process};
 
 const MEGABYTE: u64 = 1_000_000;
 
@@ -123,7 +123,7 @@ pub(crate) fn output(
 
 fn size(folder: &Path) -> u64 {
     use std::os::unix::fs::MetadataExt;
-    let files = store::descendants(folder).into_iter();
+    let files = folder::descendants(folder).into_iter();
     let files = files.filter_map(|file| file.symlink_metadata().ok());
     files.map(|file| file.len() / file.nlink().max(1)).sum()
 }

@@ -3,6 +3,7 @@
 
 mod abi;
 mod crates;
+mod generated;
 mod selector;
 mod workflow;
 
@@ -12,25 +13,13 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::repository;
+use generated::Generated;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Write nothing, and fail if a committed file is stale
     #[arg(long)]
     check: bool,
-}
-
-/// A file as it should be.
-struct Generated {
-    /// Relative to the root of the repository.
-    path: &'static str,
-    text: String,
-}
-
-impl Generated {
-    fn is_current(&self, root: &Path) -> bool {
-        fs::read_to_string(root.join(self.path)).is_ok_and(|text| text == self.text)
-    }
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -63,20 +52,6 @@ fn check(files: &[Generated], root: &Path) -> Result<()> {
         stale.join(", ")
     );
     Ok(())
-}
-
-/// Bindings of our own names in `header`, which hold for every target.
-fn bindings(header: &str) -> bindgen::Builder {
-    bindgen::builder()
-        .header(repository().join(header).to_string_lossy())
-        .allowlist_item("(plugsmith|PLUGSMITH)_.*")
-        .disable_header_comment()
-        .raw_line("// Written by `cargo xtask codegen`. Do not edit.")
-        .use_core()
-        .generate_cstr(true)
-        .prepend_enum_name(false)
-        // These would state the sizes on the machine that ran the generator.
-        .layout_tests(false)
 }
 
 #[cfg(test)]

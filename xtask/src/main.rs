@@ -11,13 +11,14 @@ mod mutants;
 mod program;
 mod semver;
 mod test;
+mod workspace;
 
 use std::ffi::OsString;
-use std::path::Path;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
 use clap::Parser;
+
+pub(crate) use workspace::{cargo, execute, repository};
 
 /// This repository's own tasks.
 #[derive(Parser)]
@@ -75,28 +76,6 @@ fn build(args: Vec<OsString>) -> ExitCode {
     let manifest = repository().join("plugins/plugsmith.toml");
     let words = ["plugsmith", "build", "--manifest-path"].map(OsString::from);
     plugsmith::run(words.into_iter().chain([manifest.into()]).chain(args))
-}
-
-/// The root of this repository.
-fn repository() -> &'static Path {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
-    xtask.parent().unwrap_or(xtask)
-}
-
-/// The Cargo that runs this task, at the root of the repository.
-fn cargo() -> Command {
-    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.current_dir(repository());
-    command
-}
-
-/// Runs a command with our own stdout and stderr, and fails if it does.
-fn execute(command: &mut Command) -> Result<()> {
-    let status = command
-        .status()
-        .with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed ({status})");
-    Ok(())
 }
 
 #[test]

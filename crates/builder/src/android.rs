@@ -10,7 +10,7 @@ use plugsmith_input::Bytes;
 use plugsmith_package::JniLibs;
 use plugsmith_toolchains::Target;
 
-use crate::{Bundle, Error};
+use crate::Error;
 
 /// The selector's list of the files in `jniLibs/<abi>`, for the app's assets.
 fn listing(package: &str, abi: &str) -> String {
@@ -65,8 +65,8 @@ fn share(destination: &mut Destination, abi: &str, files: Vec<File>) {
 }
 
 /// What would keep an app with the bundle's `jniLibs` from the vendor's libraries.
-pub fn warnings(out: &Path, package: &str, bundle: &Bundle) -> Vec<String> {
-    let Some((libraries, manifest)) = bundle.jni_libs.as_ref().and_then(|libraries| {
+pub fn warnings(out: &Path, package: &str, jni_libs: Option<&Path>) -> Vec<String> {
+    let Some((libraries, manifest)) = jni_libs.and_then(|libraries| {
         let abi = libraries.file_name()?.to_str()?;
         Some((libraries, read(&out.join(listing(package, abi)))?))
     }) else {

@@ -8,14 +8,14 @@ use plugsmith_audit::Device;
 use plugsmith_bundle::{Extras, Spec, Staged};
 use plugsmith_toolchains::Setup;
 
-use crate::jobs::{Job, Product, Session, option_values};
+use crate::jobs::{Job, Product, Session};
 use crate::manifest::{Recipe, Text, Variant};
 use crate::materials::{Materials, usual_licenses};
 use crate::plan::{Cell, needed};
 use crate::platform::Platform;
 use crate::stamp::digest;
 use crate::surroundings::libraries_in;
-use crate::{Error, pattern, programs, sdk};
+use crate::{Error, pattern, programs, sdk, words};
 
 /// What is to go into one target's bundle.
 pub(crate) struct Contents<'a> {
@@ -359,7 +359,7 @@ fn search_folders(job: &Job<'_>, cell: &Cell) -> Result<Vec<PathBuf>, Error> {
     }
     let flags = job.words(&cell.settings.ldflags)?;
     folders.extend(
-        option_values(&flags, "-L")
+        words::values(&flags, "-L")
             .map(|folder| job.root().join(folder))
             .filter(|folder| folder.is_dir()),
     );

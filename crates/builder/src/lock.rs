@@ -3,8 +3,9 @@
 use plugsmith_toolchains::Setup;
 
 use crate::manifest::TargetSettings;
+use crate::optional::{self, Skipped};
 use crate::plan::{Plan, Selection, plan, plan_with};
-use crate::platform::{self, Platform, Skipped};
+use crate::platform::Platform;
 use crate::{Error, Manifest, built_in};
 
 /// Sets up all that a build of `selection` would, so that the lock in `setup` learns of it.
@@ -35,7 +36,7 @@ fn set_up(
 ) -> Result<Vec<Skipped>, Error> {
     let choice = manifest.toolchain(target, None, &setup.catalog)?;
     let all = (&whole.cells[..], &whole.cells[..]);
-    let skipped = platform::skipped(manifest, target, choice.as_deref(), all, setup)?;
+    let skipped = optional::skipped(manifest, target, choice.as_deref(), all, setup)?;
     let cells = whole.cells.iter().filter(|cell| cell.target == target.name);
     let cells: Vec<_> = cells
         .filter(|cell| !skipped.iter().any(|it| it.covers(cell)))

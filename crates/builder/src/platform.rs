@@ -7,26 +7,12 @@ use std::path::{Path, PathBuf};
 use plugsmith_bundle::{Extras, Tool};
 use plugsmith_cpu::Cpu;
 use plugsmith_toolchains::{Catalog, Component, Kind, Needs, Setup, Toolchain};
-use serde::{Deserialize, Serialize};
 
-use crate::jobs::device;
-use crate::jobs::sources::{Language, may_be_cxx};
+use crate::language::{Language, may_be_cxx};
 use crate::manifest::{Recipe, TargetSettings, Text, suggest};
+use crate::plan::device::first;
 use crate::plan::{Cell, needed};
 use crate::{Error, Manifest, folder};
-
-/// An optional backend that was left out.
-#[derive(
-    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema,
-)]
-pub struct Skipped {
-    /// For which target.
-    pub target: String,
-    /// The backend.
-    pub backend: String,
-    /// The packages, tools and headers that were absent.
-    pub lacks: Vec<String>,
-}
 
 pub(crate) struct Variant {
     pub name: String,
@@ -55,27 +41,6 @@ pub(crate) struct Platform {
     pub hip_bitcode: Option<PathBuf>,
     variants: Vec<Variant>,
     is_for_old_systems: bool,
-}
-
-impl Skipped {
-    pub(crate) fn covers(&self, cell: &Cell) -> bool {
-        cell.target == self.target && cell.backend.as_ref() == Some(&self.backend)
-    }
-}
-
-impl std::fmt::Display for Skipped {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let Self {
-            target,
-            backend,
-            lacks,
-        } = self;
-        write!(
-            f,
-            "backend `{backend}` for {target} lacks {}; `--backend {backend}` asks for it",
-            lacks.join(", ")
-        )
-    }
 }
 
 impl Manifest {
@@ -136,7 +101,7 @@ pub(crate) fn is_for_old_systems(
     is_conda || target.toolchain.is_none() && choice.is_some() && choice == fallback
 }
 
-fn needs<'a>(target: &TargetSettings, cells: impl Iterator<Item = &'a Cell>) -> Needs {
+pub(crate) fn needs<'a>(target: &TargetSettings, cells: impl Iterator<Item = &'a Cell>) -> Needs {
     let (mut packages, mut libraries, mut tools) =
         (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
     let (mut variants, mut cxx) = (BTreeSet::new(), false);
@@ -179,54 +144,6 @@ fn needs<'a>(target: &TargetSettings, cells: impl Iterator<Item = &'a Cell>) -> 
         variants: variants.map(|variant| variant.cpu.clone()).collect(),
         glibc: target.glibc.clone(),
     }
-}
-
-/// The optional backends among `cells` whose SDK is neither on this machine nor needed by the
-/// rest of the `whole` matrix. It downloads nothing for them.
-pub(crate) fn skipped(
-    manifest: &Manifest,
-    target: &TargetSettings,
-    choice: Option<&str>,
-    (cells, whole): (&[Cell], &[Cell]),
-    setup: &Setup,
-) -> Result<Vec<Skipped>, Error> {
-    let required = whole
-        .iter()
-        .filter(|cell| cell.target == target.name && !cell.optional);
-    let anyway = needs(target, required);
-    let mut skipped = Vec::new();
-    for backend in &manifest.backends {
-        let is_its = |cell: &&Cell| {
-            cell.target == target.name && cell.backend.as_ref() == Some(&backend.name.value)
-        };
-        let mut cells = cells.iter().filter(is_its).peekable();
-        if cells.peek().is_none() || !cells.clone().all(|cell| cell.optional) {
-            continue;
-        }
-        let needs = needs(target, cells);
-        let mut own = needs.clone();
-        // Set-up gets the build systems for anyone; they are no part of an SDK.
-        let is_general =
-            |tool: &str| ["cmake", "ninja", "make", "meson", "pkg-config"].contains(&tool);
-        own.tools
-            .retain(|tool| !is_general(tool) && !anyway.tools.contains(tool));
-        own.packages.retain(|name| !anyway.packages.contains(name));
-        let mut lacks = plugsmith_toolchains::lacking(&target.target, choice, &own, setup)?;
-        if lacks.is_empty() && !backend.headers.is_empty() {
-            let toolchain = plugsmith_toolchains::resolve(&target.target, choice, &needs, setup)?;
-            let headers = backend.headers.iter().map(|header| header.value.clone());
-            lacks.extend(headers.filter(|header| !toolchain.has_header(header)));
-        }
-        if !lacks.is_empty() {
-            let (target, backend) = (target.name.clone(), backend.name.value.clone());
-            skipped.push(Skipped {
-                target,
-                backend,
-                lacks,
-            });
-        }
-    }
-    Ok(skipped)
 }
 
 impl Platform {
@@ -325,7 +242,7 @@ impl Platform {
         }
         if cells
             .iter()
-            .any(|cell| device::first(cell, Language::Hip).is_some())
+            .any(|cell| first(cell, Language::Hip).is_some())
         {
             self.hip_bitcode = Some(plugsmith_toolchains::hip_bitcode(setup)?);
         }

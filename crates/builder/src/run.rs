@@ -1,106 +1,27 @@
 //! A whole build: set up, compile, audit, and only then write.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use plugsmith_bundle::{Destination, SigningKey, Staged};
-use plugsmith_toolchains::{Setup, Toolchain};
-use serde::Serialize;
+use plugsmith_toolchains::Setup;
 
 use crate::contents::{self, Contents};
 use crate::error::Context;
 use crate::formats::{Packaging, Subject};
 use crate::jobs::{Done, Log, Product, Session, Stop};
 use crate::manifest::TargetSettings;
-use crate::package::{self, Bundle, Render};
-use crate::plan::{Cell, Plan, Selection, Shard, plan, plan_with};
-use crate::platform::{self, Platform, Skipped};
+use crate::optional::{self, Skipped};
+use crate::options::Options;
+use crate::outcome::{Outcome, Test};
+use crate::package::{self, Bundle};
+use crate::plan::{Cell, Plan, Selection, plan, plan_with};
+use crate::platform::Platform;
 use crate::slots::Slots;
 use crate::stamp::{PendingStamp, Stamps, digest};
 use crate::surroundings::Surroundings;
-use crate::{Error, Event, Failure, Manifest, android, built_in, folder, programs, shard, trace};
-
-/// What to build, how, and where to put it.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    /// The part of the matrix.
-    pub selection: Selection,
-    /// The share of it that this machine builds.
-    pub shard: Option<Shard>,
-    /// Overrides the manifest's toolchains.
-    pub toolchain: Option<String>,
-    /// The folder for bundles or shards. Default: `dist` beside the manifest.
-    pub out: Option<PathBuf>,
-    /// Write the unpacked bundle here instead; with several targets, in a folder for each.
-    pub install: Option<PathBuf>,
-    /// The tree is for a distribution's packager: it takes no library from the sysroot, gets no
-    /// debug flags of ours, and is neither stripped nor signed.
-    pub system_package: bool,
-    /// The folder for intermediate files. Default: `.plugsmith` beside the manifest.
-    pub build_folder: Option<PathBuf>,
-    /// The most jobs to run at once. Default: the number of processors.
-    pub jobs: Option<NonZeroUsize>,
-    /// Overrides the manifest's compiler launcher. Empty for none.
-    pub launcher: Option<String>,
-    /// Overrides the manifest's signing key.
-    pub sign_key: Option<PathBuf>,
-    /// Sign nothing, whatever the manifest says: for a bundle that is only to be tested.
-    pub unsigned: bool,
-    /// A command that passes one more argument to [`serve_cmake`](crate::serve_cmake).
-    pub cmake_worker: Vec<OsString>,
-    /// How to fill in [`Bundle::findings`].
-    pub render: Option<Render>,
-    /// What set-up may do.
-    pub setup: Setup,
-}
-
-/// How a build ended.
-#[derive(Debug, Default, Serialize)]
-pub struct Outcome {
-    /// Whether every job succeeded and every audit passed. If not, nothing was written.
-    #[serde(skip)]
-    pub passed: bool,
-    /// One for each target, unless a job failed.
-    pub bundles: Vec<Bundle>,
-    /// The optional backends that were left out.
-    pub skipped: Vec<Skipped>,
-    /// The warnings that were also told as events.
-    pub warnings: Vec<String>,
-    /// The jobs that failed.
-    pub failures: Vec<Failure>,
-    /// The manifest's test commands.
-    #[serde(skip)]
-    pub tests: Vec<Test>,
-    /// The toolchain of each target.
-    #[serde(skip)]
-    pub toolchains: Vec<Toolchain>,
-}
-
-impl Outcome {
-    /// Enters a failure that came after the bundles were written, and for which they are withdrawn.
-    pub(crate) fn fail(&mut self, failure: Failure) {
-        self.passed = false;
-        self.failures.push(failure);
-        for bundle in &mut self.bundles {
-            (bundle.path, bundle.jni_libs) = (None, None);
-        }
-    }
-}
-
-/// The `test` command of one cell.
-#[derive(Clone, Debug)]
-pub struct Test {
-    /// The target's triple.
-    pub target: String,
-    /// The variant.
-    pub variant: String,
-    /// The plugin's name in the bundle.
-    pub name: String,
-    /// The program and its arguments, in which `{plugin}` and `{bundle}` are still to be filled in.
-    pub command: Vec<String>,
-}
+use crate::{Error, Event, Manifest, android, built_in, folder, programs, shard, trace};
 
 /// Builds, audits and bundles.
 pub fn build(
@@ -271,7 +192,7 @@ impl Build<'_> {
                 self.options.toolchain.as_deref(),
                 &self.setup.catalog,
             )?;
-            let skipped = platform::skipped(
+            let skipped = optional::skipped(
                 self.manifest,
                 target,
                 choice.as_deref(),
@@ -519,7 +440,9 @@ impl Build<'_> {
                     .stamps
                     .finish(begun, key, files, written, (bundle, surroundings))?;
             }
-            for warning in android::warnings(&self.out, &self.manifest.name, bundle) {
+            for warning in
+                android::warnings(&self.out, &self.manifest.name, bundle.jni_libs.as_deref())
+            {
                 session.warn(warning);
             }
         }

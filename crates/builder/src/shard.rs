@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::error::Context;
 use crate::formats::{Packaging, Subject};
 use crate::jobs::Session;
+use crate::optional::Skipped;
 use crate::package::{self, Bundle, Render};
 use crate::plan::{Plan, Shard};
-use crate::platform::Skipped;
 use crate::stamp::digest;
 use crate::{Error, Event, Outcome};
 

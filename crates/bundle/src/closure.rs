@@ -9,9 +9,9 @@ use plugsmith_elf::{Facts, Kind, Priority};
 use plugsmith_input::Bytes;
 
 use crate::error::invalid;
-use crate::gate::Resolver;
 use crate::manifest::Need;
-use crate::tree::{file_name, is_name};
+use crate::names::{file_name, is_name};
+use crate::resolver::Resolver;
 use crate::{Error, Plugin, Spec, fallback};
 
 /// A plugin, first, and everything that it loads, breadth first.

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::error::Doing;
-use crate::tree::{check_path, create_parent, set_mode, sha256};
+use crate::names::check_path;
+use crate::tree::{create_parent, set_mode, sha256};
 
 /// Below the destination, so that a rename is enough. The next run clears what a killed one left.
 pub(crate) const PARTIAL: &str = ".plugsmith-partial";

@@ -13,10 +13,11 @@ use rayon::prelude::*;
 
 use crate::closure::{Closure, Found, Named};
 use crate::error::{Doing, invalid};
-use crate::gate::Resolver;
 use crate::manifest::{self, Library, Manifest};
+use crate::names::{file_name, is_name};
 use crate::part::Part;
-use crate::tree::{Tree, file_name, is_name};
+use crate::resolver::Resolver;
+use crate::tree::Tree;
 use crate::{Component, Error, Extras, Plugin, Spec, fallback, licenses, rewrite};
 
 /// A folder of data is followed through links, so a loop must end somewhere.

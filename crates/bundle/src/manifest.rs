@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::error::invalid;
-use crate::tree::check_path;
+use crate::names::check_path;
 
 /// The manifest's name in a bundle.
 pub const FILE_NAME: &str = "manifest.json";

@@ -14,7 +14,8 @@ use crate::Error;
 use crate::destination::Destination;
 use crate::error::invalid;
 use crate::manifest::{File, Manifest, SCHEMA};
-use crate::tree::{Tree, check_name, check_path};
+use crate::names::{check_name, check_path};
+use crate::tree::Tree;
 
 pub(crate) const INDEX: &str = "part.json";
 

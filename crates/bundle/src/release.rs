@@ -8,8 +8,9 @@ use plugsmith_input::{Bytes, Claim, Item, Limits};
 use serde::Deserialize;
 
 use crate::error::{Doing, invalid};
+use crate::names::{check_name, file_name};
 use crate::records::{self, SUMS};
-use crate::tree::{check_name, file_name, sha256};
+use crate::tree::sha256;
 use crate::{Destination, Error, Manifest, Mismatch, SigningKey, Verified, debug, sbom, verify};
 
 const ARCHIVE: &str = ".tar.zst";

@@ -9,7 +9,7 @@ use plugsmith_cpu::Cpu;
 
 use crate::Error;
 use crate::error::invalid;
-use crate::tree::check_name;
+use crate::names::check_name;
 
 /// Says where a library of the sysroot comes from.
 pub type FindOrigin<'a> = &'a (dyn Fn(&Path) -> Option<Origin> + Sync);

@@ -6,12 +6,13 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use plugsmith_input::{Bytes, printable};
+use plugsmith_input::Bytes;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
 use crate::error::{Doing, invalid};
 use crate::manifest::File;
+use crate::names::check_path;
 
 /// A folder of regular files, each written once.
 pub(crate) struct Tree {
@@ -98,31 +99,4 @@ pub(crate) fn sha256_of(reader: &mut dyn Read) -> io::Result<String> {
         &mut hasher,
     )?;
     Ok(format!("{:x}", hasher.finalize()))
-}
-
-/// The last component of a path, as text.
-pub(crate) fn file_name(path: &Path) -> Result<&str, Error> {
-    match path.file_name().and_then(|name| name.to_str()) {
-        Some(name) => Ok(name),
-        None => invalid!("{} has no file name in UTF-8", path.display()),
-    }
-}
-
-/// Whether `name` can be one component of a path.
-pub(crate) fn is_name(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && !name.contains('/') && printable(name) == name
-}
-
-pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Error> {
-    if !is_name(name) {
-        invalid!("{what} `{name}` cannot be part of a file's name");
-    }
-    Ok(())
-}
-
-pub(crate) fn check_path(path: &str) -> Result<(), Error> {
-    if !path.split('/').all(is_name) {
-        invalid!("`{path}` is not a plain path within the bundle");
-    }
-    Ok(())
 }

@@ -143,3 +143,13 @@ impl Catalogue {
             .chain(tunes)
     }
 }
+
+impl Feature {
+    /// Finds a feature by its name, or by another that compilers give it (`rdma`, `bmi1`).
+    pub fn parse(arch: Arch, name: &str) -> Option<Self> {
+        Self::named(arch, name).or_else(|| {
+            let mut features = of(arch).extension(name)?.adds.iter();
+            features.next().filter(|_| features.next().is_none())
+        })
+    }
+}

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use crate::{Arch, FeatureSet, catalogue};
+use crate::Arch;
 
 /// A CPU feature of one architecture. Features sort in the order of `data/features.txt`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -74,14 +74,6 @@ impl Feature {
             .filter(move |feature| feature.arch() == arch)
     }
 
-    /// Finds a feature by its name, or by another that compilers give it (`rdma`, `bmi1`).
-    pub fn parse(arch: Arch, name: &str) -> Option<Self> {
-        Self::named(arch, name).or_else(|| {
-            let mut features = catalogue::of(arch).extension(name)?.adds.iter();
-            features.next().filter(|_| features.next().is_none())
-        })
-    }
-
     pub(crate) fn named(arch: Arch, name: &str) -> Option<Self> {
         Self::all(arch).find(|feature| feature.name() == name)
     }
@@ -101,15 +93,9 @@ impl Feature {
         self.0 as usize
     }
 
-    /// The other features that every CPU with this one has.
-    pub const fn implies(self) -> FeatureSet {
-        let mut direct = FACTS[self.index()].implies;
-        let mut all = FeatureSet::of(direct);
-        while let [first, rest @ ..] = direct {
-            all = all.union(first.implies());
-            direct = rest;
-        }
-        all
+    /// The features that the table lists as implied by this one.
+    pub(crate) const fn implies_directly(self) -> &'static [Self] {
+        FACTS[self.index()].implies
     }
 
     /// How the kernel reports it, if it reliably does.

@@ -1,5 +1,6 @@
 //! CPUs as compiler flags state them, in both directions.
 
+use crate::cpu::plus;
 use crate::spec::{self, Spelling};
 use crate::{Arch, Cpu, Error, Feature, FeatureSet, aarch64, arm, catalogue, riscv};
 
@@ -213,9 +214,28 @@ pub(crate) fn isa_string(features: FeatureSet) -> String {
     long.iter().fold(head, |string, name| string + "_" + name)
 }
 
-/// A name with `+word` after it for each of the words.
-pub(crate) fn plus(name: &str, words: &[impl AsRef<str>]) -> String {
-    words
-        .iter()
-        .fold(name.to_owned(), |name, word| name + "+" + word.as_ref())
+impl Cpu {
+    /// The CPU that compiler flags state, such as Yocto's `TUNE_CCARGS`; the baseline if they
+    /// state none. As in the compilers, `-march` wins over `-mcpu`, and the last of each counts.
+    pub fn from_cflags(arch: Arch, cflags: &str) -> Result<Self, Error> {
+        read(arch, cflags)
+    }
+
+    /// As [`Cpu::from_cflags`], and its [`compiler_flags`](Self::compiler_flags) are the very words
+    /// that chose it, so that the tuning is kept.
+    pub fn tuned(arch: Arch, cflags: &str) -> Result<Self, Error> {
+        let words = shlex::split(cflags).unwrap_or_default().into_iter();
+        Ok(Self {
+            stated: words.filter(|word| chooses_cpu(word)).collect(),
+            ..read(arch, cflags)?
+        })
+    }
+
+    /// The `-march`, `-mcpu`, `-mfpu` and `-m<feature>` words that make GCC or Clang compile for it.
+    pub fn compiler_flags(&self) -> Vec<String> {
+        match self.stated.is_empty() {
+            true => write(self),
+            false => self.stated.clone(),
+        }
+    }
 }

@@ -1,7 +1,8 @@
 //! From a set of features to the levels, cores and devices that have them.
 
 use crate::catalogue::{self, Model};
-use crate::{Arch, Cpu, Feature, FeatureSet, flags};
+use crate::cpu::plus;
+use crate::{Arch, Cpu, Error, Feature, FeatureSet, flags};
 
 /// The levels of an architecture, lowest first.
 pub fn levels(arch: Arch) -> Vec<Cpu> {
@@ -65,31 +66,45 @@ fn extended(arch: Arch, level: &Model, wanted: FeatureSet) -> String {
         }
     }
     words.extend(beyond.minimal().iter().map(Feature::name));
-    flags::plus(level.names[0], &words)
+    plus(level.names[0], &words)
 }
 
-pub(crate) fn reported(arch: Arch, reported: FeatureSet) -> Cpu {
-    let catalogue = catalogue::of(arch);
-    let reported = reported.closure();
-    let matches = |model: &&Model| {
-        let mut absent = (model.features - reported).iter();
-        absent.all(|feature| feature.probe().is_none())
-    };
-    let level = catalogue.levels.iter().rfind(matches);
-    let models = catalogue
-        .levels
-        .iter()
-        .chain(&catalogue.cores)
-        .filter(matches);
-    let features = models.fold(reported, |all, model| all | model.features);
-    let name = match level {
-        Some(level) if arch != Arch::Riscv64 => extended(arch, level, reported),
-        _ => flags::isa_string(features),
-    };
-    let cpu = Cpu::parse(&name, Some(arch)).unwrap_or_else(|_| Cpu::baseline(arch));
-    Cpu {
-        features,
-        withheld: FeatureSet::EMPTY,
-        ..cpu
+impl Cpu {
+    /// This CPU if it has all the features of `floor`, and else the lowest level with those of both.
+    pub fn raised_to(&self, floor: &Self) -> Result<Self, Error> {
+        let own = self.clone().restoring(floor.features);
+        if floor.features.is_subset(own.features) {
+            return Ok(own);
+        }
+        let level = lowest_level(self.arch, self.features | floor.features);
+        Self::parse(&level, Some(self.arch))
+    }
+
+    /// The CPU of a device whose kernel reports `reported`. It is also taken to have those
+    /// features without a [probe](crate::Feature::probe) that any matching level or core has.
+    pub fn from_reported(arch: Arch, reported: FeatureSet) -> Self {
+        let catalogue = catalogue::of(arch);
+        let reported = reported.closure();
+        let matches = |model: &&Model| {
+            let mut absent = (model.features - reported).iter();
+            absent.all(|feature| feature.probe().is_none())
+        };
+        let level = catalogue.levels.iter().rfind(matches);
+        let models = catalogue
+            .levels
+            .iter()
+            .chain(&catalogue.cores)
+            .filter(matches);
+        let features = models.fold(reported, |all, model| all | model.features);
+        let name = match level {
+            Some(level) if arch != Arch::Riscv64 => extended(arch, level, reported),
+            _ => flags::isa_string(features),
+        };
+        let cpu = Cpu::parse(&name, Some(arch)).unwrap_or_else(|_| Cpu::baseline(arch));
+        Cpu {
+            features,
+            withheld: FeatureSet::EMPTY,
+            ..cpu
+        }
     }
 }

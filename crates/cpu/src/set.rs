@@ -199,3 +199,16 @@ impl Serialize for FeatureSet {
         serializer.collect_seq(self.iter())
     }
 }
+
+impl Feature {
+    /// The other features that every CPU with this one has.
+    pub const fn implies(self) -> FeatureSet {
+        let mut direct = self.implies_directly();
+        let mut all = FeatureSet::of(direct);
+        while let [first, rest @ ..] = direct {
+            all = all.union(first.implies());
+            direct = rest;
+        }
+        all
+    }
+}

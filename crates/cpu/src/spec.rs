@@ -1,8 +1,11 @@
 //! Reads the name of a CPU: a level, core, tune or RISC-V ISA string, then its extensions.
 
+use std::str::FromStr;
+
 use crate::answers::Answers;
+use crate::cpu::plus;
 use crate::error::nearest;
-use crate::{Arch, Cpu, Error, FeatureSet, aarch64, arm, catalogue, everyday, flags};
+use crate::{Arch, Cpu, Error, FeatureSet, aarch64, arm, catalogue, everyday};
 
 /// Whose way of spelling is understood.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +51,7 @@ pub(crate) fn parse(spec: &str, wanted: Option<Arch>, spelling: Spelling) -> Res
             Spelling::Everyday => everyday::extension(arch, word),
         };
         let words: Vec<_> = words.clone().flat_map(usual).collect();
-        let name = flags::plus(&name, &words);
+        let name = plus(&name, &words);
         match cpu.and_then(|cpu| words.iter().map(String::as_str).try_fold(cpu, extend)) {
             Ok(cpu) => return Ok(Cpu { name, ..cpu }),
             Err(error) if wanted.is_some() => return Err(error),
@@ -231,5 +234,23 @@ fn without_version(word: &str) -> &str {
             major.trim_end_matches(digit)
         }
         _ => bare,
+    }
+}
+
+impl Cpu {
+    /// Reads a core, a level or a Yocto tune, with any `+feature` and `+nofeature` after it.
+    /// Everyday spellings such as `arm64`, `armv8.2` and `+asimddp` are understood too.
+    ///
+    /// Without `arch`, a name that both Arm architectures have means aarch64.
+    pub fn parse(spec: &str, arch: Option<Arch>) -> Result<Self, Error> {
+        parse(spec, arch, Spelling::Everyday)
+    }
+}
+
+impl FromStr for Cpu {
+    type Err = Error;
+
+    fn from_str(spec: &str) -> Result<Self, Error> {
+        Self::parse(spec, None)
     }
 }

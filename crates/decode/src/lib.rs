@@ -11,24 +11,16 @@
 
 pub mod aarch64;
 pub mod arm;
+mod class;
 mod render;
 pub mod riscv;
 mod table;
 mod template;
 pub mod x86;
 
-use plugsmith_cpu::{Arch, FeatureSet};
+use plugsmith_cpu::Arch;
 
-/// What a CPU must have to run an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Class {
-    /// Every CPU runs it, perhaps as a nop; or it traps on all of them by design.
-    Baseline,
-    /// It needs all of these. What they imply is not listed.
-    Needs(FeatureSet),
-    /// It is no instruction that the decoder knows.
-    Unknown,
-}
+pub use class::Class;
 
 /// What the instruction that `bytes` begin with needs. `thumb` matters only on 32-bit Arm.
 pub fn classify(arch: Arch, thumb: bool, bytes: &[u8]) -> Class {

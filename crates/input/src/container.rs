@@ -1,85 +1,16 @@
 //! The tree of an input, once its bytes have gone.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::path::{Path, PathBuf};
 
-use crate::{Claim, printable};
+use crate::Claim;
+use crate::format::{Format, Kind};
+use crate::location::Location;
 
 /// Linux gives up on a path after this many symbolic links.
 const MOST_LINKS: u32 = 40;
 
 /// We also give up once their targets add up to this, which keeps each look-up short.
 const MOST_TARGET_BYTES: usize = 4096;
-
-/// Where a file is. It displays in a form that is safe for a terminal.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Location {
-    /// The file on disk.
-    pub file: PathBuf,
-    /// The path within that file, if it is an archive. `!/` parts the paths of nested archives.
-    pub member: Option<String>,
-}
-
-impl Location {
-    pub(crate) fn of_file(path: &Path) -> Self {
-        Self {
-            file: path.to_owned(),
-            member: None,
-        }
-    }
-
-    pub(crate) fn of_member(&self, path: &str) -> Self {
-        let member = match &self.member {
-            Some(outer) => format!("{outer}!/{path}"),
-            None => path.to_owned(),
-        };
-        Self {
-            file: self.file.clone(),
-            member: Some(member),
-        }
-    }
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&printable(&self.file.to_string_lossy()))?;
-        match &self.member {
-            Some(member) => write!(f, "!/{}", printable(member)),
-            None => Ok(()),
-        }
-    }
-}
-
-/// What holds the members.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// No container: the one entry is the file itself, under its own name.
-    File,
-    /// A folder or root file system.
-    Folder,
-    /// A Python wheel.
-    Wheel,
-    /// An AAR or APK.
-    Android,
-    /// Any other zip archive.
-    Zip,
-    /// A tar archive, compressed or not, or the root file system in an image.
-    Tar,
-    /// A `.deb`, `.ipk` or `.rpm`. Its entries are the files that it installs.
-    Package,
-    /// An `ar` archive of objects.
-    StaticLibrary,
-}
-
-/// What sort of binary a member is, by its first bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// An ELF file of any type and machine.
-    Elf,
-    /// A SPIR-V module, PTX, a CUDA fat binary or a Clang offload bundle.
-    DeviceCode,
-}
 
 /// A binary, as the visitor sees it.
 pub struct Member<'a> {

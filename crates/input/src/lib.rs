@@ -8,21 +8,26 @@
 //! a member's bytes live only while its visitor runs; no input panics or exceeds its [`Limits`].
 
 mod ar;
+mod archive;
 mod bytes;
 mod claim;
 mod container;
 mod entries;
 mod error;
 mod folder;
+mod format;
 mod image;
 mod limits;
+mod location;
 mod names;
+mod printable;
 mod rpm;
 mod scope;
 mod sniff;
 mod stream;
 mod sysroot;
 mod tarball;
+mod walk;
 mod zip;
 
 use std::path::Path;
@@ -31,15 +36,15 @@ use rayon::prelude::*;
 
 pub use bytes::Bytes;
 pub use claim::{BundleClaim, Claim};
-pub use container::{Container, Entry, Format, Kind, Location, Member};
+pub use container::{Container, Entry, Member};
 pub use error::{Cause, Error};
+pub use format::{Format, Kind};
 pub use limits::Limits;
-pub use names::printable;
+pub use location::Location;
+pub use printable::printable;
 pub use stream::{Item, stream, stream_with_modes};
 
 pub use sysroot::unpack_sysroot;
-
-use scope::Scope;
 
 /// Reads a file, folder or archive, and calls `visit` on each binary in it, from several threads.
 ///
@@ -63,14 +68,14 @@ pub fn read_together<T: Send>(
     let budget = limits::Budget::new(limits);
     if let Some(blobs) = image::layout_folder(path)? {
         return image::read(
-            Scope::of_file(path, &budget, &visit),
+            archive::scope(path, &budget, &visit),
             image::of_layout(&blobs),
         );
     }
     if path.is_dir() {
         return folder::read(path, limits, &visit);
     }
-    Scope::of_file(path, &budget, &visit).whole_file(&Bytes::map(path)?)
+    archive::scope(path, &budget, &visit).whole_file(&Bytes::map(path)?)
 }
 
 fn one_by_one<T: Send>(
@@ -87,5 +92,5 @@ pub fn read_bytes<T: Send>(
     visit: impl Fn(&Member<'_>) -> T + Sync,
 ) -> Result<Container<T>, Error> {
     let budget = limits::Budget::new(limits);
-    Scope::of_file(path, &budget, &one_by_one(visit)).whole_file(bytes)
+    archive::scope(path, &budget, &one_by_one(visit)).whole_file(bytes)
 }

@@ -18,6 +18,9 @@ const LARGEST_CONFIG: u64 = 64 << 10;
 
 pub(crate) type Visit<'a, T> = &'a (dyn Fn(&[Member<'_>]) -> Vec<T> + Sync);
 
+/// Reads an archive in the format that was recognised. Archives nest, so each reader needs all the others.
+pub(crate) type Open<T> = fn(Scope<'_, T>, Archive, &[u8]) -> Result<Container<T>, Error>;
+
 /// One container that is being read.
 pub(crate) struct Scope<'a, T> {
     pub location: Location,
@@ -25,6 +28,7 @@ pub(crate) struct Scope<'a, T> {
     pub claims: Claims,
     pub budget: &'a Budget<'a>,
     visit: Visit<'a, T>,
+    open: Open<T>,
     /// How many archives we are in.
     depth: u32,
 }
@@ -40,13 +44,14 @@ impl<T> Clone for Scope<'_, T> {
 }
 
 impl<'a, T: Send> Scope<'a, T> {
-    pub fn of_file(path: &Path, budget: &'a Budget<'a>, visit: Visit<'a, T>) -> Self {
+    pub fn new(path: &Path, budget: &'a Budget<'a>, visit: Visit<'a, T>, open: Open<T>) -> Self {
         Self {
             location: Location::of_file(path),
             format: Format::File,
             claims: Claims::default(),
             budget,
             visit,
+            open,
             depth: 0,
         }
     }
@@ -93,15 +98,7 @@ impl<'a, T: Send> Scope<'a, T> {
     fn open(mut self, archive: Archive, bytes: &[u8]) -> Result<Container<T>, Error> {
         self.depth += 1;
         self.budget.nest(self.depth).map_err(|e| self.fail(e))?;
-        match archive {
-            Archive::Zip => crate::zip::read(self, bytes),
-            Archive::Ar => crate::ar::read(self, bytes),
-            Archive::Tar(compression) => crate::tarball::read(self, compression, bytes),
-            Archive::Rpm => crate::rpm::read(self, bytes),
-            Archive::Ext4 | Archive::Squashfs | Archive::Disk => {
-                crate::image::read(self, crate::image::of_file_system(archive, bytes))
-            }
-        }
+        (self.open)(self, archive, bytes)
     }
 
     /// Unpacks as much of a member as is of interest: for most, only the first bytes.

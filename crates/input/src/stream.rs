@@ -10,7 +10,7 @@ use tar::EntryType;
 
 use crate::limits::Budget;
 use crate::sniff::{self, Archive, Compression};
-use crate::{Bytes, Cause, Error, Limits, Location, folder, names};
+use crate::{Bytes, Cause, Error, Limits, Location, names, walk};
 
 /// The tar crate holds long names and pax records in memory, however long they claim to be.
 const LARGEST_HEADER: u64 = 1 << 20;
@@ -84,16 +84,12 @@ fn stream_folder(
     root: &Path,
     each: &mut dyn FnMut(&str, u32, Item<'_>) -> io::Result<()>,
 ) -> Result<(), Error> {
-    for found in folder::walk(root)? {
+    for found in walk::walk(root)? {
         let location = Location::of_file(&found.file);
         let result = found.metadata.and_then(|metadata| {
             let mode = metadata.permissions().mode() & 0o7777;
             if metadata.is_symlink() {
-                each(
-                    &found.path,
-                    mode,
-                    Item::Symlink(folder::target(&found.file)?),
-                )
+                each(&found.path, mode, Item::Symlink(walk::target(&found.file)?))
             } else if metadata.is_file() {
                 let item = Item::File {
                     size: metadata.len(),

@@ -7,6 +7,7 @@ mod consent;
 mod devices;
 mod emulate;
 mod lock_file;
+mod outcome;
 mod output;
 mod own_file;
 mod progress;
@@ -18,16 +19,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-pub use crate::consent::Consent;
+use crate::outcome::Outcome;
 
-/// How a command that could do its job ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
-    /// Nothing was found at error level.
-    Pass,
-    /// A finding at error level, or a failed compile or test.
-    Fail,
-}
+pub use crate::consent::Consent;
 
 /// The definition of the command line, from which its help, manual page and completions come.
 pub fn command() -> clap::Command {

@@ -6,18 +6,21 @@ use std::path::Path;
 use plugsmith_testkit::{repository, scratch, write};
 use proc_macro2::{TokenStream, TokenTree};
 
-/// The crates that are held to it.
-const CRATES: &[&str] = &["crates/audit", "crates/package"];
-
 /// A path from the crate's root. The root itself is empty.
 type Name = Vec<String>;
 
 #[test]
 fn the_crates_have_no_circle() {
-    for name in CRATES {
-        let modules = Modules::read(&repository().join(name).join("src"));
-        assert_eq!(modules.circle(), None, "in {name}");
-    }
+    let folders = [repository().to_owned(), repository().join("crates")];
+    let entries = folders.iter().flat_map(|it| it.read_dir().unwrap());
+    let sources = entries.map(|entry| entry.unwrap().path().join("src"));
+    let sources = Vec::from_iter(sources.filter(|source| source.is_dir()));
+    assert!(sources.contains(&repository().join("xtask/src")));
+    let circles = sources.iter().filter_map(|source| {
+        let circle = Modules::read(source).circle()?;
+        Some(format!("{}: {circle}", source.display()))
+    });
+    assert_eq!(Vec::from_iter(circles), [""; 0]);
 }
 
 #[test]
@@ -190,7 +193,8 @@ fn list(folder: &Path, module: &[String], files: &mut BTreeMap<Name, String>) {
     for entry in folder.read_dir().unwrap() {
         let path = entry.unwrap().path();
         let stem = path.file_stem().unwrap().to_str().unwrap();
-        let own = (!["lib", "mod"].contains(&stem)).then(|| stem.to_owned());
+        let is_root = stem == "lib" || stem == "main" && !folder.join("lib.rs").exists();
+        let own = (!is_root && stem != "mod").then(|| stem.to_owned());
         let name = Name::from_iter(module.iter().cloned().chain(own));
         if path.is_dir() {
             list(&path, &name, files);

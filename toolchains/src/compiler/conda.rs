@@ -6,8 +6,8 @@ use std::path::Path;
 use super::{Compiler, Root};
 use crate::conda::{self, Environment};
 use crate::error::At;
-use crate::store::children;
-use crate::{Component, Error, Libc, Limits, Result, Setup, Target};
+use crate::folder::children;
+use crate::{Component, Error, Libc, Limits, Result, Setup, Target, host_tool};
 
 /// The major release of GCC. CUDA 12.8 and 13 accept it as their host compiler.
 const GCC: u32 = 14;
@@ -54,6 +54,7 @@ pub(super) fn find(target: &Target, glibc: Option<&str>, setup: &Setup) -> Resul
         help: "install a cross compiler, put it on PATH and pass `--toolchain gcc`; or set CC and \
                pass `--toolchain env`",
         adapt,
+        host_tool,
     };
     let (root, pins) = environment.fetch(setup)?;
     let triple = format!("{}-conda-linux-gnu", target.names().machine);

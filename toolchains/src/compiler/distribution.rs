@@ -9,7 +9,7 @@ use super::{Compiler, Root};
 use crate::catalog::expand_path;
 use crate::debian::{self, Purpose, Tree};
 use crate::process::{find_in, output, search_path, which, word};
-use crate::{Error, Family, Libc, Result, Setup, Target, ToolchainSpec, store, tools};
+use crate::{Error, Family, Libc, Result, Setup, Target, ToolchainSpec, host_tool, store, tools};
 
 const POINT_AT_IT: &str = "install it and put it on PATH; or set CC and pass `--toolchain env`";
 
@@ -236,6 +236,7 @@ fn turn_to_musl(
         tree.fetch(
             &format!("musl for {target}"),
             "pass `--toolchain zig`, which has it",
+            host_tool,
             setup,
         )?
     };

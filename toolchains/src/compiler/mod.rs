@@ -1,7 +1,8 @@
-//! Finds the compiler of each kind of toolchain, with the flags that aim it at the target.
+//! A compiler, with the flags that aim it at the target.
 
 pub(crate) mod conda;
 mod distribution;
+mod find;
 mod ndk;
 pub(crate) mod probe;
 mod sdk;
@@ -11,8 +12,7 @@ pub(crate) mod zig;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::catalog::expand_path;
-use crate::{Component, Error, Family, Kind, Limits, Needs, Result, Setup, Target, ToolchainSpec};
+pub(crate) use find::find;
 
 /// Where a compiler takes the target's headers and libraries from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -61,52 +61,40 @@ pub(crate) struct Compiler {
 /// The binary tools that a toolchain offers, by their GNU names.
 pub(crate) const BINUTILS: [&str; 6] = ["ar", "nm", "objcopy", "ranlib", "readelf", "strip"];
 
-pub(crate) fn find(
-    spec: &ToolchainSpec,
-    target: &Target,
-    needs: &Needs,
-    setup: &Setup,
-) -> Result<Compiler> {
-    let path = configured(spec.path.as_deref(), target)?;
-    let sysroot = configured(spec.sysroot.as_deref(), target)?;
-    let mut compiler = match spec.kind {
-        Kind::Gcc => distribution::gcc(spec, target, needs.cxx, setup)?,
-        Kind::Clang => distribution::clang(spec, target, needs.cxx, setup)?,
-        Kind::Zig => zig::find(path, target, needs.glibc.as_deref(), setup)?,
-        Kind::Conda => conda::find(target, needs.glibc.as_deref(), setup)?,
-        Kind::Ndk => ndk::find(path, target)?,
-        Kind::Env => sdk::environment(target, setup)?,
-        Kind::Oe => {
-            let no_path = || Error::Invalid("a toolchain of kind `oe` needs a `path`".into());
-            sdk::open_embedded(&path.ok_or_else(no_path)?, setup)?
-        }
-    };
-    if let Some(sysroot) = sysroot {
-        compiler
-            .flags
-            .push(format!("--sysroot={}", sysroot.display()));
-        compiler.root = Root::Device(sysroot);
-    }
-    sysroot::put_first(&mut compiler, target)?;
-    compiler
-        .flags
-        .extend(spec.cflags.iter().map(|flag| target.expand(flag)));
-    compiler
-        .ldflags
-        .extend(spec.ldflags.iter().map(|flag| target.expand(flag)));
-    Ok(compiler)
+/// Whose command line a compiler takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Family {
+    /// GCC.
+    #[default]
+    Gcc,
+    /// Clang.
+    Clang,
+    /// `zig cc`: mostly Clang's, with few of the linker's options.
+    Zig,
 }
 
-/// A path from a toolchain's definition, which must exist.
-fn configured(path: Option<&str>, target: &Target) -> Result<Option<PathBuf>> {
-    let Some(text) = path else { return Ok(None) };
-    let unset = || Error::missing(format!("`{text}`"), "set the variable that it starts with");
-    let path = expand_path(text, target).ok_or_else(unset)?;
-    match std::path::absolute(&path) {
-        Ok(path) if path.exists() => Ok(Some(path)),
-        _ => Err(Error::missing(
-            format!("`{}`", path.display()),
-            "correct the toolchain's path",
-        )),
-    }
+/// What the toolchain's output promises, for the audit to enforce.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Limits {
+    /// The oldest glibc release to run on.
+    pub glibc: Option<String>,
+    /// The largest page to load on, in bytes.
+    pub page_size: Option<u64>,
+}
+
+/// A part of the compiler or of the sysroot, for a bill of materials.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Component {
+    /// Whether it is the target's C library or headers, and no part of the compiler.
+    pub is_sysroot: bool,
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// Its package URL, if it was fetched as a package of its own.
+    pub purl: Option<String>,
+    /// That package's SHA-256.
+    pub sha256: Option<String>,
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use plugsmith_cpu::Arch;
 
 use super::{BINUTILS, Compiler, Root};
-use crate::store::{children, file_name};
+use crate::folder::{children, file_name};
 use crate::{Error, Family, Limits, Result, Target};
 
 /// Devices with Android 15 may have 16 KiB pages on the 64-bit ABIs.

@@ -8,7 +8,7 @@ use plugsmith_cpu::{Arch, Cpu};
 use super::{BINUTILS, Compiler, Root};
 use crate::error::At;
 use crate::process::{find_in, join, output, output_with, search_path};
-use crate::{Component, Error, Family, Libc, Result, Setup, Target, store, variant};
+use crate::{Component, Error, Family, Libc, Result, Setup, Target, folder, store, variant};
 
 impl Compiler {
     /// The C compiler for a small question: the flags of a variant make no difference to it.
@@ -184,7 +184,7 @@ pub(crate) fn check_variant(compiler: &Compiler, version: &str, cpu: &Cpu) -> Re
 pub(crate) fn find_binutils(compiler: &mut Compiler, target: &Target) {
     let mut folders = vec![compiler.cc.with_file_name("")];
     folders.extend(compiler.path.iter().cloned().chain(search_path()));
-    let driver = store::file_name(&compiler.cc);
+    let driver = folder::file_name(&compiler.cc);
     let prefix = ["gcc", "clang"]
         .iter()
         .find_map(|name| Some(driver.rsplit_once(name)?.0));

@@ -8,7 +8,7 @@ use plugsmith_cpu::strip_tune_flags;
 
 use super::{BINUTILS, Compiler, Root};
 use crate::process::{find_in, folders, output, search_path, word, wrapper};
-use crate::{Error, Result, Setup, Target, store};
+use crate::{Error, Result, Setup, Target, folder, store};
 
 type Variables = BTreeMap<String, String>;
 
@@ -91,8 +91,8 @@ fn setup_file(path: &Path) -> Result<PathBuf> {
     if !path.is_dir() {
         return Ok(path.to_owned());
     }
-    let mut files = store::children(path);
-    files.retain(|file| store::file_name(file).starts_with("environment-setup-"));
+    let mut files = folder::children(path);
+    files.retain(|file| folder::file_name(file).starts_with("environment-setup-"));
     match <[_; 1]>::try_from(files) {
         Ok([file]) => Ok(file),
         Err(files) => Err(Error::Invalid(format!(
@@ -188,8 +188,8 @@ fn assemble(
         };
         let name = format!(
             "{}-{}",
-            store::file_name(&program),
-            store::file_name(last.as_ref())
+            folder::file_name(&program),
+            folder::file_name(last.as_ref())
         );
         let script = [(name.clone(), wrapper(&program, &programs[1..]))];
         Ok::<_, Error>((store::scripts(&script, setup)?.join(name), flags))

@@ -6,7 +6,7 @@ use plugsmith_cpu::Arch;
 
 use super::Compiler;
 use crate::process::wrapper;
-use crate::{Error, Family, Libc, Limits, Result, Setup, Target, store, tools};
+use crate::{Error, Family, Libc, Limits, Result, Setup, Target, hash, store, tools};
 
 /// The release to link against when the manifest names none: that of manylinux_2_28.
 const DEFAULT_GLIBC: &str = "2.28";
@@ -75,7 +75,7 @@ fn check_release(release: &str, target: &Target) -> Result<()> {
 
 /// Says, once for each cache, why the first build with zig takes so long.
 pub(crate) fn announce(compiler: &Compiler, has_cxx: bool, setup: &Setup) {
-    let key = store::digest([format!("{:?} {has_cxx}", compiler.cc)]);
+    let key = hash::digest([format!("{:?} {has_cxx}", compiler.cc)]);
     let Ok(mark) = setup
         .root()
         .map(|root| root.join("bin").join(format!("{key}.told")))

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use plugsmith_cpu::Arch;
+
 /// The address of a mirror of conda-forge: the folder that holds `noarch/`.
 pub(super) const SETTING: &str = "PLUGSMITH_CONDA_CHANNEL";
 
@@ -79,4 +81,13 @@ fn a_condarc_names_the_mirror_in_any_of_its_ways() {
     let others = "channels:\n# - https://old.example/conda-forge\n  - conda-forge\n\
         proxy_servers:\n  https: https://proxy.example/conda-forge\n";
     assert_eq!(configured(others), None);
+}
+
+/// conda's name for an architecture, where conda-forge has compilers on it and for it.
+pub(crate) fn platform(arch: Arch) -> Option<&'static str> {
+    match arch {
+        Arch::X86_64 => Some("linux-64"),
+        Arch::Aarch64 => Some("linux-aarch64"),
+        Arch::Arm | Arch::Riscv64 => None,
+    }
 }

@@ -11,8 +11,9 @@ use serde_json::Value;
 use super::{Record, channel};
 use crate::error::At;
 use crate::process::{output, which};
-use crate::pypi::Wheels;
-use crate::{Error, Result, Setup, Target, download, pinned, pypi, store, watch};
+use crate::pypi::{self, Wheels};
+use crate::setup::HostTool;
+use crate::{Error, Result, Setup, Target, hash, pinned, store, watch, web};
 
 const PACKAGE: &str = "micromamba-2.9.0-0.tar.bz2";
 
@@ -37,14 +38,14 @@ pub(super) struct Micromamba {
 }
 
 impl Micromamba {
-    pub fn find(setup: &Setup) -> Result<Self> {
+    pub fn find(host_tool: HostTool, setup: &Setup) -> Result<Self> {
         let is_recent = |program: &PathBuf| {
             let version = output(Command::new(program).arg("--version")).unwrap_or_default();
             let major = version.split('.').next().and_then(|it| it.parse().ok());
             major.is_some_and(|major: u32| major >= 2)
         };
         let installed = which("micromamba").filter(is_recent);
-        let program = installed.map_or_else(|| fetch(&setup.unlocked()), Ok)?;
+        let program = installed.map_or_else(|| fetch(host_tool, &setup.unlocked()), Ok)?;
         let root = setup.root()?.join("micromamba/root");
         Ok(Self { program, root })
     }
@@ -143,7 +144,7 @@ pub(super) fn complaints(printed: &str) -> Vec<String> {
     lines.into_iter().take(8).map(str::to_owned).collect()
 }
 
-fn fetch(setup: &Setup) -> Result<PathBuf> {
+fn fetch(host_tool: HostTool, setup: &Setup) -> Result<PathBuf> {
     let arch = Target::host().arch();
     let sha256 = match arch {
         Arch::Aarch64 => "e705ffeed90ce0659eb546e4b1e1028c9eaf0bc9cc854867b19ac5ce0ba5852f",
@@ -153,12 +154,18 @@ fn fetch(setup: &Setup) -> Result<PathBuf> {
     let path = setup
         .root()?
         .join("micromamba")
-        .join(store::digest([sha256]));
+        .join(hash::digest([sha256]));
     let root = store::entry(path, setup, |root| {
         let file = root.join(PACKAGE);
         let fetched = match channel::address() {
-            Some(at) => download::from_web(&format!("{at}/{package}"), &file, "micromamba", setup),
-            None => with_rattler(&package, &file, setup),
+            Some(at) => web::from_web(
+                &format!("{at}/{package}"),
+                &file,
+                "micromamba",
+                host_tool,
+                setup,
+            ),
+            None => with_rattler(&package, &file, host_tool, setup),
         };
         fetched.map_err(|error| match error {
             Error::Command { .. } | Error::Missing { .. } => Error::missing(
@@ -179,15 +186,15 @@ fn fetch(setup: &Setup) -> Result<PathBuf> {
     Ok(root.join("bin/micromamba"))
 }
 
-fn with_rattler(package: &str, file: &Path, setup: &Setup) -> Result<()> {
+fn with_rattler(package: &str, file: &Path, host_tool: HostTool, setup: &Setup) -> Result<()> {
     let wheels = Wheels {
         requirements: &[RATTLER.to_owned()],
         target: &Target::host(),
         links: BTreeMap::new(),
         notice: None,
     };
-    let library = wheels.fetch("py-rattler", "install pip", setup)?;
-    let mut python = Command::new(pypi::python(setup)?);
+    let library = wheels.fetch("py-rattler", "install pip", host_tool, setup)?;
+    let mut python = Command::new(pypi::python(host_tool, setup)?);
     python.args(["-B", "-c", FETCH_WITH_RATTLER]).arg(library);
     python.args([channel::NAME, package]).arg(file);
     let fetched = watch::output(

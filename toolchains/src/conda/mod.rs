@@ -2,31 +2,22 @@
 
 mod channel;
 mod micromamba;
+pub(crate) mod record;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use plugsmith_cpu::Arch;
-use serde::Deserialize;
-
 use crate::error::At;
+use crate::folder::{children, file_name};
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
-use crate::store::{children, descendants, file_name};
+use crate::setup::HostTool;
 use crate::{Error, Result, Setup, Target, store, watch};
 use micromamba::Micromamba;
+use record::{LICENSES, build};
 
-/// The folder of an environment that has the licence files of each package.
-const LICENSES: &str = ".licenses";
-
-/// conda's name for an architecture, where conda-forge has compilers on it and for it.
-pub(crate) fn platform(arch: Arch) -> Option<&'static str> {
-    match arch {
-        Arch::X86_64 => Some("linux-64"),
-        Arch::Aarch64 => Some("linux-aarch64"),
-        Arch::Arm | Arch::Riscv64 => None,
-    }
-}
+pub(crate) use channel::platform;
+pub(crate) use record::{Record, installed, purl};
 
 /// Whether conda-forge has programs for this machine.
 pub(crate) fn available() -> bool {
@@ -41,62 +32,7 @@ pub(crate) struct Environment<'a> {
     pub help: &'a str,
     /// Changes the installed files, before they are first used.
     pub adapt: fn(&Path) -> Result<()>,
-}
-
-/// What micromamba says of a package.
-#[derive(Deserialize)]
-pub(crate) struct Record {
-    pub name: String,
-    pub version: String,
-    subdir: String,
-    #[serde(rename = "fn")]
-    file: String,
-    #[serde(default)]
-    sha256: String,
-    #[serde(default)]
-    size: u64,
-    /// Once it is installed.
-    #[serde(default)]
-    pub files: Vec<PathBuf>,
-    extracted_package_dir: Option<PathBuf>,
-}
-
-impl Record {
-    pub fn pin(&self) -> Pin {
-        Pin {
-            name: self.name.clone(),
-            version: self.version.clone(),
-            file: format!("{}/{}", self.subdir, self.file),
-            sha256: self.sha256.clone(),
-        }
-    }
-
-    /// Its licence files, in the environment at `root`.
-    pub fn licenses(&self, root: &Path) -> Vec<PathBuf> {
-        let own = descendants(&root.join(LICENSES).join(&self.name));
-        // GCC's packages share the texts that one of them installs.
-        let shared = || descendants(&root.join("share/licenses"));
-        if own.is_empty() { shared() } else { own }
-    }
-}
-
-/// The packages of the environment at `root`; none if it is no environment.
-pub(crate) fn installed(root: &Path) -> impl Iterator<Item = Record> {
-    let files = children(&root.join("conda-meta")).into_iter();
-    files.filter_map(|file| serde_json::from_slice(&fs::read(file).ok()?).ok())
-}
-
-/// The last of the three parts of a package's file name, NAME-VERSION-BUILD.
-fn build(pin: &Pin) -> &str {
-    let stem = pin.file_name().trim_end_matches(".conda");
-    let stem = stem.trim_end_matches(".tar.bz2");
-    stem.rsplit('-').next().unwrap_or_default()
-}
-
-pub(crate) fn purl(pin: &Pin) -> String {
-    let subdir = pin.file.split('/').next().unwrap_or_default();
-    let (name, version, build) = (&pin.name, &pin.version, build(pin));
-    format!("pkg:conda/{name}@{version}?build={build}&channel=conda-forge&subdir={subdir}")
+    pub host_tool: HostTool,
 }
 
 pub(crate) fn request(specs: &[String]) -> Request {
@@ -124,7 +60,7 @@ impl Environment<'_> {
 
     fn micromamba(&self, setup: &Setup) -> Result<Micromamba> {
         setup.online_for(self.what)?;
-        Micromamba::find(setup).map_err(|error| match error {
+        Micromamba::find(self.host_tool, setup).map_err(|error| match error {
             Error::Missing { what, help } => {
                 let note = format!("conda-forge has it, but {what} is missing: {help}");
                 Error::missing(self.what, format!("{}\n  note: {note}", self.help))

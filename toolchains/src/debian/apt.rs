@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::error::At;
 use crate::lock::Pin;
 use crate::process::output;
-use crate::{Error, Result, Setup, Target, store, watch};
+use crate::{Error, Result, Setup, Target, folder, store, watch};
 
 /// The hooks would act on the system's state, and only the lists of packages are of use here.
 const CONFIG: &str = r#"#clear APT::Update::Pre-Invoke;
@@ -153,8 +153,8 @@ impl Apt<'_> {
             said => said,
         };
         let index = format!("binary-{}_Packages", self.arch);
-        let is_index = |file: &PathBuf| store::file_name(file).contains(&index);
-        if !store::children(draft.path()).iter().any(is_index) {
+        let is_index = |file: &PathBuf| folder::file_name(file).contains(&index);
+        if !folder::children(draft.path()).iter().any(is_index) {
             let host = Target::host().names().debian;
             let foreign = if self.arch == host {
                 ""
@@ -213,8 +213,8 @@ impl Apt<'_> {
         command.args(pins.iter().map(|it| format!("{}={}", it.name, it.version)));
         watch::output(&mut command, &doing, folder, self.setup)?;
         // apt puts a version's epoch in the file's name, and the archive does not.
-        for file in store::children(folder) {
-            let name = store::file_name(&file);
+        for file in folder::children(folder) {
+            let name = folder::file_name(&file);
             if let Some(pin) = pins
                 .iter()
                 .find(|it| name.split('_').next() == Some(&it.name))

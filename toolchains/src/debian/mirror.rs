@@ -4,7 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use crate::process::output;
-use crate::{Error, Result, Setup, pinned, watch};
+use crate::setup::HostTool;
+use crate::{Error, Result, Setup, pinned, watch, web};
 
 /// Addresses that hold Debian's `pool/`, separated by spaces.
 const SETTING: &str = "PLUGSMITH_DEBIAN_MIRROR";
@@ -56,6 +57,7 @@ fn apts() -> Vec<String> {
 pub(crate) fn download(
     files: &[Wanted<'_>],
     (what, help): (&str, &str),
+    host_tool: HostTool,
     setup: &Setup,
 ) -> Result<()> {
     let named = named();
@@ -71,7 +73,7 @@ pub(crate) fn download(
             };
             let fetched = match by_apt {
                 true => with_apt(&address, file, &part, setup),
-                false => crate::download::from_web(&address, file, &part, setup),
+                false => web::from_web(&address, file, &part, host_tool, setup),
             };
             match fetched {
                 Err(Error::Command { output, .. }) => {

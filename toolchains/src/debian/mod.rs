@@ -4,7 +4,7 @@ mod apt;
 pub(crate) mod mirror;
 pub(crate) mod relocate;
 pub(crate) mod system;
-mod unpack;
+pub(crate) mod unpack;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -13,9 +13,11 @@ use std::path::{Path, PathBuf};
 use crate::error::At;
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
-use crate::process::which;
+use crate::setup::HostTool;
 use crate::watch::{self, StepProgress};
-use crate::{Error, Result, Setup, Target, store, tools};
+use crate::{Error, Result, Setup, Target, hash, store};
+
+pub(crate) use system::available;
 
 /// What a tree of packages is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,18 +64,6 @@ pub(crate) struct Tree {
     is_portable: bool,
     /// Its files, if they are fixed beforehand and apt has no say.
     fixed: Vec<Pin>,
-}
-
-/// Whether this machine can fetch and unpack Debian's packages.
-pub(crate) fn available() -> bool {
-    which("apt-get").is_some() && which("dpkg-deb").is_some()
-}
-
-/// The folder in the cache that has Debian's `packages` for a target, unpacked without those that
-/// they depend on.
-pub fn debian_packages(target: &Target, packages: &[String], setup: &Setup) -> Result<PathBuf> {
-    let tree = Tree::new(Purpose::Alone, target, packages);
-    tree.fetch(&packages.join(", "), "it takes apt-get and dpkg-deb", setup)
 }
 
 impl Tree {
@@ -159,7 +149,13 @@ impl Tree {
 
     /// Returns the tree's folder, after fetching it if need be. `what` names it for the user,
     /// and `help` says what to do on a machine that cannot fetch it.
-    pub fn fetch(&self, what: &str, help: &str, setup: &Setup) -> Result<PathBuf> {
+    pub fn fetch(
+        &self,
+        what: &str,
+        help: &str,
+        host_tool: HostTool,
+        setup: &Setup,
+    ) -> Result<PathBuf> {
         let odd = self.packages.iter().find(|name| !is_package_name(name));
         if let Some(odd) = odd.filter(|_| self.fixed.is_empty()) {
             return Err(Error::Invalid(format!(
@@ -170,6 +166,7 @@ impl Tree {
             tree: self,
             what,
             help,
+            host_tool,
             chosen: Default::default(),
         };
         pinned::fetch(&download, setup).map(|(root, _)| root)
@@ -182,11 +179,11 @@ impl Tree {
     }
 
     /// patchelf itself needs no relocation: its only library is libstdc++, which apt needs too.
-    fn patchelf(&self, what: &str, setup: &Setup) -> Result<Option<PathBuf>> {
+    fn patchelf(&self, what: &str, host_tool: HostTool, setup: &Setup) -> Result<Option<PathBuf>> {
         if self.purpose != Purpose::Host || self.packages == ["patchelf"] {
             return Ok(None);
         }
-        match tools::locate("patchelf", (&Target::host(), false), &setup.unlocked()) {
+        match host_tool("patchelf", &setup.unlocked()) {
             Err(Error::Missing { help, .. }) if setup.offline => Err(Error::missing(what, help)),
             other => other.map(Some),
         }
@@ -198,6 +195,7 @@ struct Download<'a> {
     tree: &'a Tree,
     what: &'a str,
     help: &'a str,
+    host_tool: HostTool,
     /// Whether apt has just chosen the files, and so has them in its lists.
     chosen: std::cell::Cell<bool>,
 }
@@ -212,7 +210,7 @@ impl Download<'_> {
         }
         setup.online_for(self.what)?;
         let (arch, words) = (self.tree.arch, (self.what, self.help));
-        let name = pool.join(store::digest(absent.iter().map(|pin| &pin.sha256)));
+        let name = pool.join(hash::digest(absent.iter().map(|pin| &pin.sha256)));
         let _lock = store::lock(&name, setup)?;
         let draft = store::draft(&name)?;
         let files: Vec<_> = absent
@@ -225,7 +223,7 @@ impl Download<'_> {
             let wanted: Vec<_> = wanted
                 .map(|(pin, file)| (&*pin.file, &*pin.sha256, &**file))
                 .collect();
-            mirror::download(&wanted, words, setup)
+            mirror::download(&wanted, words, self.host_tool, setup)
         };
         match if self.chosen.get() {
             by_apt()
@@ -269,9 +267,7 @@ impl Source for Download<'_> {
         }
         if !available() {
             let named = tree.packages.iter().map(String::as_str);
-            let named: Vec<_> = named
-                .filter(|name| !crate::packages::BASE.contains(name))
-                .collect();
+            let named: Vec<_> = named.filter(|name| !BASE.contains(name)).collect();
             let help = format!("{} (Debian has it in {})", self.help, named.join(", "));
             return Err(Error::missing(self.what, help));
         }
@@ -282,7 +278,7 @@ impl Source for Download<'_> {
     }
 
     fn fill(&self, pins: &[Pin], root: &Path, _: &Path, setup: &Setup) -> Result<()> {
-        let patchelf = self.tree.patchelf(self.what, setup)?;
+        let patchelf = self.tree.patchelf(self.what, self.host_tool, setup)?;
         let pool = setup.root()?.join("debs");
         self.get(pins, &pool, setup)?;
         let files: Vec<_> = pins.iter().map(|pin| pool.join(pin.file_name())).collect();
@@ -310,3 +306,6 @@ fn is_package_name(name: &str) -> bool {
     let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     name.starts_with(plain) && name.chars().all(|c| plain(c) || "+-.".contains(c))
 }
+
+/// What makes a root file system of a tree of packages: the C library, and GCC's own.
+pub(crate) const BASE: [&str; 3] = ["libc6-dev", "libstdc++6", "libgomp1"];

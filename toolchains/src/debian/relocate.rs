@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::error::At;
+use crate::folder::{children, descendants, file_name};
 use crate::process::{output, word};
-use crate::store::{children, descendants, file_name};
 use crate::{Result, Target};
 
 /// The way from the folder of `file` up to `root`.

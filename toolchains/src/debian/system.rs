@@ -94,3 +94,8 @@ pub fn install_on_system(packages: &[String], setup: &Setup) -> Result<()> {
     }
     Ok(())
 }
+
+/// Whether this machine can fetch and unpack Debian's packages.
+pub(crate) fn available() -> bool {
+    which("apt-get").is_some() && which("dpkg-deb").is_some()
+}

@@ -5,10 +5,10 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::process::Command;
 
+use crate::Result;
 use crate::error::At;
 use crate::lock::Pin;
 use crate::process::{output, which, word};
-use crate::{Result, origin};
 
 /// Unpacks a package into `root`, and lists its files there.
 pub(super) fn package(pin: &Pin, deb: &Path, root: &Path) -> Result<()> {
@@ -16,7 +16,7 @@ pub(super) fn package(pin: &Pin, deb: &Path, root: &Path) -> Result<()> {
         Some(dpkg) => output(Command::new(dpkg).arg("--vextract").arg(deb).arg(root))?,
         None => without_dpkg(deb, root).at(deb)?,
     };
-    let index = root.join(origin::INDEX);
+    let index = root.join(INDEX);
     fs::create_dir_all(&index).at(&index)?;
     let file = index.join(format!("{}_{}", pin.name, pin.version));
     fs::write(&file, listed).at(&file)
@@ -38,3 +38,6 @@ fn without_dpkg(deb: &Path, root: &Path) -> io::Result<String> {
     }
     Ok(listed)
 }
+
+/// The folder of an unpacked tree that holds a list of files for each `NAME_VERSION`.
+pub(crate) const INDEX: &str = ".packages";

@@ -1,13 +1,14 @@
 //! A project's lock: the files that set-up must take, and a record of what it took.
 
 mod format;
+mod machine;
 
-use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-pub(crate) use format::{Contents, Found, Pin, Request};
+use crate::{Error, Result, Target};
 
-use crate::{Error, Origin, Result, Setup, Target, store};
+pub(crate) use format::{Contents, Found, Pin, Request};
+pub(crate) use machine::record_machine;
 
 /// What set-up does with a lock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -125,7 +126,12 @@ impl Lock {
             && !self.old.machine.contains_key(&key)
     }
 
-    fn record_machine(&self, key: (String, String), found: Found, setup: &Setup) -> Result<()> {
+    fn record_found(
+        &self,
+        key: (String, String),
+        found: Found,
+        progress: &dyn Fn(&str),
+    ) -> Result<()> {
         let what = format!("this machine's {} for {}", key.1, key.0);
         let recorded = match (self.old.machine.get(&key), self.mode) {
             (None, _) => self.may_add(&what).map(|()| found)?,
@@ -136,7 +142,7 @@ impl Lock {
             (Some(old), LockMode::Extend) if *old != found => {
                 if !self.used().machine.contains_key(&key) {
                     let file = Self::FILE_NAME;
-                    (setup.progress)(&format!("{what} is {found}, and {file} has {old}"));
+                    progress(&format!("{what} is {found}, and {file} has {old}"));
                 }
                 old.clone()
             }
@@ -154,34 +160,4 @@ fn frozen(why: &str) -> Error {
          and tools from the lock, and not from the machine",
         Lock::FILE_NAME
     ))
-}
-
-/// Records `files` as one thing of this machine's, unless they are the cache's. Without a
-/// `version`, that of the first one's package is taken.
-pub(crate) fn record_machine(
-    (target, name): (&Target, &str),
-    version: Option<&str>,
-    files: &[&Path],
-    setup: &Setup,
-) -> Result<()> {
-    let (Some(lock), Some(&first)) = (setup.catalog.lock(), files.first()) else {
-        return Ok(());
-    };
-    if setup.root().is_ok_and(|root| first.starts_with(root)) {
-        return Ok(());
-    }
-    let hashes = files.iter().map(|file| store::known_sha256(file, setup));
-    let hashes = hashes.collect::<Result<Vec<_>>>()?;
-    let packaged = || Ok(Origin::of(first).map(|it| it.version).unwrap_or_default());
-    let found = Found {
-        version: match version {
-            Some(version) => version.to_owned(),
-            None => store::remembered("version", first, setup, packaged)?,
-        },
-        sha256: match &hashes[..] {
-            [only] => only.clone(),
-            several => store::long_digest(several),
-        },
-    };
-    lock.record_machine((target.name().to_owned(), name.to_owned()), found, setup)
 }

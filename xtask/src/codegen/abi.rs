@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Generated, bindings};
+use super::generated::{Generated, bindings};
 
 pub fn files() -> Result<Vec<Generated>> {
     let bindings = bindings("plugins/include/plugsmith_plugin.h")

@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
-use super::Generated;
+use super::generated::Generated;
 use crate::repository;
 
 #[derive(Deserialize)]

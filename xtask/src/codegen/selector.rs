@@ -6,7 +6,7 @@ use std::fs;
 use anyhow::{Context, Result, bail};
 use plugsmith_cpu::{Arch, Feature, Probe, Register};
 
-use super::{Generated, bindings};
+use super::generated::{Generated, bindings};
 use crate::repository;
 
 const SOURCE: &str = "crates/runtime/c/plugsmith_select.c";

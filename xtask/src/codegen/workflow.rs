@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use plugsmith_build::Manifest;
 use plugsmith_ci::Pipeline;
 
-use super::Generated;
+use super::generated::Generated;
 use crate::repository;
 
 pub(super) fn files() -> Result<Vec<Generated>> {

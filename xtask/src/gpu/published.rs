@@ -10,7 +10,8 @@ use anyhow::{Result, ensure};
 use plugsmith_toolchains::Setup;
 use serde_json::Value;
 
-use super::{alarms, audit, debian, items, output, text};
+use super::report::{alarms, audit, items, text};
+use super::tools::{debian, output};
 use crate::download::Wheel;
 
 /// A wheel, its machine, and a file in it.

@@ -7,7 +7,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use plugsmith_toolchains::Setup;
 
-use super::{alarms, audit, debian, items, text};
+use super::report::{alarms, audit, items, text};
+use super::tools::debian;
 use crate::{execute, repository};
 
 /// DPC++ cannot use the tools of CUDA 13.

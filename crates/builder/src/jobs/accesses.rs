@@ -4,10 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 
-use super::sources::Language;
+use super::job::SOURCE_FOLDER;
 use super::{Job, process};
+use crate::language::Language;
 use crate::stamp::{Input, Inputs};
 use crate::trace::{Trace, Use};
+use crate::words;
 
 /// These describe the running system, and differ between two runs that build alike.
 const VOLATILE: &[&str] = &[
@@ -46,7 +48,7 @@ pub fn is_source(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let extension = path.extension().and_then(OsStr::to_str);
     Language::of(&name).is_some()
-        || super::leaks::is_library(&name)
+        || words::is_library(&name)
         || extension.is_some_and(|it| SOURCES.contains(&it)) && name != "build.rs"
 }
 
@@ -187,7 +189,7 @@ impl Job<'_> {
             let part = |at| within.iter().nth(at).unwrap_or_default();
             let is_offered = part(0) == "steps" && part(2) == "out"
                 || part(3) == "prefix"
-                || part(3) == super::archive::FOLDER && used == Use::Read;
+                || part(3) == SOURCE_FOLDER && used == Use::Read;
             return is_offered && !path.starts_with(&self.folder);
         }
         let mut parts = path

@@ -15,9 +15,6 @@ use crate::manifest::Archive;
 use crate::stamp::PendingStamp;
 use crate::{Error, folder};
 
-/// The job's root, in its folder. Each variant has its own, since a build may write there.
-pub const FOLDER: &str = "source";
-
 /// Every file gets the same time, so that Make finds none older than another.
 const MODIFIED: Duration = Duration::from_secs(315_532_800);
 

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::database::Entry;
 use super::objects::{self, Function};
-use super::process::quote;
+use crate::words::{self, quote};
 
 /// A bundle's report, in which each finding about code of these compilations says where that came
 /// from. `folder` holds the jobs of the bundle's target. Objects are read only for such a finding.
@@ -186,7 +186,7 @@ impl<'a> Objects<'a> {
     }
 
     fn source(&self, entry: &Entry) -> String {
-        let path = super::leaks::normalise(&entry.directory.join(&entry.file));
+        let path = words::normalise(&entry.directory.join(&entry.file));
         path.strip_prefix(self.root)
             .unwrap_or(&path)
             .display()

@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use super::accesses::Resolver;
 use super::graph::Graph;
 use super::observed::Observed;
-use super::process::{capture_trusting, quote};
+use super::process::capture_trusting;
 use super::shim::{self, Shims};
-use super::{Done, Job, crates, depfile, word};
+use super::{Done, Job, crates, depfile};
 use crate::manifest::Text;
 use crate::plan::Cell;
 use crate::stamp::{Change, PendingStamp, Stamp, digest, is_older};
+use crate::words::{quote, word};
 use crate::{Error, folder};
 
 /// Features that stable rustc knows under the compilers' name.

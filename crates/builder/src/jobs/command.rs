@@ -10,14 +10,14 @@ use super::accesses::is_source;
 use super::flags::named_files;
 use super::graph::Graph;
 use super::observed::Observed;
-use super::process::Ran;
+use super::process::{self, Ran};
 use super::shim::{self, Shims};
-use super::{Done, Job, cmake, meson, process};
+use super::{Done, Job, cmake, meson};
 use crate::error::Context;
 use crate::manifest::Text;
 use crate::plan::Cell;
 use crate::stamp::{Change, Name, PendingStamp, Stamp, Status, digest, is_older};
-use crate::{Error, folder, pattern, template};
+use crate::{Error, folder, pattern, template, words};
 
 /// What is known of the command's last run.
 #[derive(Default, Serialize, Deserialize)]
@@ -159,7 +159,7 @@ impl<'a> CommandBuild<'a> {
             // It goes by marks of its own, and has not made the removed files again.
             return self.update(None, &[], key);
         }
-        let command = Some(process::quote(&self.words));
+        let command = Some(words::quote(&self.words));
         let done = match self.cell.meson {
             Some(_) => job.conclude(&ran, None, "building with Meson"),
             None => job.conclude(&ran, command.clone(), "the command"),

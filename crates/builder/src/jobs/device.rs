@@ -1,128 +1,18 @@
 //! CUDA and HIP as languages.
 
-use std::collections::BTreeSet;
-
-use plugsmith_gpu::Gpu;
-
+use super::compile::repeatable;
 use super::flags::Flags;
 use super::shim::{self, Shims};
-use super::sources::Language;
-use super::{Done, Job, word};
-use crate::manifest::{Mistake, Text};
+use super::{Done, Job};
 use crate::plan::Cell;
+use crate::plan::device::{amd, nvidia};
 use crate::slots::IN_SLOT;
-use crate::stamp::digest;
+use crate::words::word;
 use crate::{Error, folder};
 
 /// ROCm 5's headers want a macro that Clang 22 does not define.
 const WAVEFRONT: &str = "#if defined __GFX10__ || defined __GFX11__ || defined __GFX12__\n\
     #define __AMDGCN_WAVEFRONT_SIZE 32\n#else\n#define __AMDGCN_WAVEFRONT_SIZE 64\n#endif\n";
-
-/// The first of a cell's sources in a language.
-pub fn first(cell: &Cell, language: Language) -> Option<&Text> {
-    let mut sources = cell.settings.sources.iter();
-    sources.find(|it| !it.value.starts_with('!') && Language::of(&it.value) == Some(language))
-}
-
-/// Adds to a cell the tools, packages and libraries that its `.cu` and `.hip` files need.
-pub fn imply(cell: &mut Cell) -> Result<(), Mistake> {
-    let is_shared = cell.settings.link.iter().any(|name| name.value == "cudart");
-    let runtime: &[&str] = if is_shared {
-        &[]
-    } else {
-        &["cudart_static", "dl", "rt", "pthread"]
-    };
-    for (language, has_gpu, example, tool, package, libraries) in [
-        (
-            Language::Cuda,
-            !nvidia([&*cell]).is_empty(),
-            "sm_87",
-            "nvcc",
-            "cuda",
-            runtime,
-        ),
-        (
-            Language::Hip,
-            !amd(cell).is_empty(),
-            "gfx90a",
-            "hip-clang",
-            "hip",
-            &["amdhip64"],
-        ),
-    ] {
-        let Some(source) = first(cell, language).cloned() else {
-            continue;
-        };
-        if !has_gpu {
-            return Err(source
-                .mistake(format!(
-                    "`{}` names no GPU to compile `{source}` for",
-                    cell.name
-                ))
-                .help(format!("add `gpus = [\"{example}\"]`")));
-        }
-        let settings = &mut cell.settings;
-        for (list, names) in [
-            (&mut settings.tools, &[tool][..]),
-            (&mut settings.packages, &[package]),
-            (&mut settings.link, libraries),
-        ] {
-            for name in names.iter().map(|name| source.with(*name)) {
-                list.retain(|known| *known != name);
-                list.push(name);
-            }
-        }
-    }
-    Ok(())
-}
-
-/// The cells' NVIDIA GPUs, such as `87` and `90a`, the oldest first. The one that is marked also
-/// gets PTX, from which later GPUs compile their own code.
-fn nvidia<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<(String, bool)> {
-    let gpus = cells.into_iter().flat_map(|cell| &cell.settings.gpus);
-    let gpus = gpus.filter_map(|gpu| match Gpu::parse(&gpu.value) {
-        Ok(Gpu::Nvidia(sm)) => Some(sm),
-        _ => None,
-    });
-    let gpus = gpus.collect::<BTreeSet<_>>().into_iter();
-    let mut gpus: Vec<_> = gpus.map(|sm| (sm.to_string(), false)).collect();
-    if let Some(newest) = gpus
-        .iter_mut()
-        .rfind(|(name, _)| !name.ends_with(['a', 'f']))
-    {
-        newest.1 = true;
-    }
-    gpus
-}
-
-fn amd(cell: &Cell) -> BTreeSet<String> {
-    let gpus = cell.settings.gpus.iter();
-    let is_amd = |gpu: &&Text| matches!(Gpu::parse(&gpu.value), Ok(Gpu::Amd(_)));
-    gpus.filter(is_amd)
-        .map(|gpu| gpu.value.trim().to_ascii_lowercase())
-        .collect()
-}
-
-/// nvcc names its symbols after the source's real path, and its files after its process. With
-/// these it takes `seed` for both.
-fn repeatable(seed: &str) -> [String; 4] {
-    [
-        "--objdir-as-tempdir".to_owned(),
-        format!("--frandom-seed={seed}"),
-        format!("-Xcudafe=--orig_src_path_name={seed}"),
-        format!("-Xcicc=--orig_src_path_name={seed}"),
-    ]
-}
-
-/// The flags that give one source's device code the same names in every folder.
-pub(super) fn naming(language: Language, source: &str) -> Vec<String> {
-    let seed = format!("s{}", &digest(&source)[..16]);
-    match language {
-        Language::Cuda => repeatable(&seed).into(),
-        Language::Hip => vec![format!("-cuid={seed}")],
-        _ => Vec::new(),
-    }
-}
 
 fn program(job: &Job<'_>, name: &str) -> Result<String, Error> {
     job.platform.toolchain.tool(name).map(word).ok_or_else(|| {

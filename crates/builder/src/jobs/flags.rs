@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use plugsmith_toolchains::Family;
 
-use super::leaks::{is_library, values};
-use super::{Done, Job, meson, prefix, word};
+use super::{Done, Job, prefix};
 use crate::plan::Cell;
+use crate::words::{is_library, values, word};
 
 /// A plugin finds its variant's libraries beside it, and the bundle's two folders up.
 const RUN_PATH: &str = "-Wl,-rpath,$ORIGIN:$ORIGIN/../../lib";
@@ -251,7 +251,7 @@ impl Job<'_> {
                 .flat_map(|flag| ["-Xpreprocessor".to_owned(), flag])
                 .collect()
         };
-        let by_meson = cell.meson.iter().map(|_| (meson::way_to_root(self), "."));
+        let by_meson = cell.meson.iter().map(|_| (root_from_meson(self), "."));
         self.prefixes()
             .into_iter()
             .chain(by_meson)
@@ -314,4 +314,12 @@ pub fn named_files(words: &[String], folder: &Path) -> Vec<PathBuf> {
         .collect();
     files.dedup();
     files
+}
+
+/// The manifest's folder as Meson names it to a compiler: from its own.
+fn root_from_meson(job: &Job<'_>) -> String {
+    let (build, root) = (job.out().join("build"), &job.session.manifest.root);
+    let shared = build.iter().zip(root).take_while(|(a, b)| a == b).count();
+    let up = build.iter().skip(shared).map(|_| "..".as_ref());
+    word(&up.chain(root.iter().skip(shared)).collect::<PathBuf>())
 }

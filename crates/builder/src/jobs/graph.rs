@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 use super::accesses::{Accesses, Resolver};
 use super::observed::Call;
 use super::shim::Shims;
-use super::{Done, Job, leaks, sources};
+use super::{Done, Job};
 use crate::stamp::{Input, Inputs, Name, PendingStamp, Status};
 use crate::trace::{Trace, Use, Write};
-use crate::{Error, folder};
+use crate::{Error, folder, language, words};
 
 const FILE_NAME: &str = "graph.json";
 const VERSION: u32 = 1;
@@ -213,7 +213,9 @@ impl<'a> Graph<'a> {
             .map(|(call, made)| {
                 let (directory, arguments) = (&call.directory, &call.arguments);
                 let _slot = job.session.slots.take()?;
-                let is_cxx = arguments.iter().any(|it| sources::is_cxx(it) == Some(true));
+                let is_cxx = arguments
+                    .iter()
+                    .any(|it| language::is_cxx(it) == Some(true));
                 let words = [shims.compiler(job, is_cxx), arguments.clone()].concat();
                 let mut inputs = job.scan(&words, directory, env)?;
                 if !arguments.iter().any(|word| word == "-c") {
@@ -270,7 +272,7 @@ impl<'a> Graph<'a> {
         let paths = ours.map(|&it| self.path(it));
         // They differ between the variants that share the folder.
         let is_built = |path: &Path| {
-            leaks::is_library(&path.to_string_lossy())
+            words::is_library(&path.to_string_lossy())
                 || path.extension().is_some_and(|it| it == "d" || it == "o")
         };
         paths
@@ -419,11 +421,11 @@ fn is_ninjas_log(path: &Path) -> bool {
 fn outputs(call: &Call) -> Vec<PathBuf> {
     let has = |flag: &str| call.arguments.iter().any(|word| word == flag);
     let object = |word: &String| {
-        sources::is_cxx(word)?;
+        language::is_cxx(word)?;
         let name = Path::new(word).file_name()?;
         Some(call.directory.join(name).with_extension("o"))
     };
-    match leaks::values(&call.arguments, "-o").last() {
+    match words::values(&call.arguments, "-o").last() {
         _ if ["-E", "-M", "-MM"].into_iter().any(has) => Vec::new(),
         Some(output) => vec![call.directory.join(output)],
         None if has("-c") => call.arguments.iter().filter_map(object).collect(),

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Session, Stop, locked, process};
+use super::session::locked;
+use super::{Session, Stop};
 use crate::manifest::{Data, Mistake, Text};
 use crate::plan::Cell;
 use crate::platform::Platform;
 use crate::stamp::{Stamp, is_clutter};
+use crate::words::{self, word};
 use crate::{Error, Event, Failure, pattern, template, trace};
 
 /// One step, or the making of one cell.
@@ -23,10 +25,6 @@ pub struct Job<'a> {
     pub(super) root: PathBuf,
     /// The manifest's libraries that it needs.
     pub(super) links: &'a [Arc<Cell>],
-}
-
-pub(super) fn word(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
 }
 
 impl Job<'_> {
@@ -96,7 +94,7 @@ impl Job<'_> {
                 (_, Some(("step", step))) => word(&self.session.step_folder(step).join("out")),
                 (_, Some(("env", variable))) => template::variable(text, variable)?,
                 _ => match self.compiler(name) {
-                    Some(words) => process::quote(words),
+                    Some(words) => words::quote(words),
                     None => format!("{{{name}}}"),
                 },
             })
@@ -245,5 +243,36 @@ impl Job<'_> {
         (self.session.events)(Event::Failed(&failure));
         locked(&self.session.log.failures).push(failure);
         Stop::Failed
+    }
+}
+
+/// The job's root, in its folder. Each variant has its own, since a build may write there.
+pub const SOURCE_FOLDER: &str = "source";
+
+impl<'a> Session<'a> {
+    /// The job that makes a cell.
+    pub fn job<'b>(&'b self, cell: &'b Cell) -> Job<'b> {
+        let platform = self
+            .platforms
+            .iter()
+            .find(|platform| platform.settings.name == cell.target);
+        let platform = platform.unwrap_or(&self.platforms[0]);
+        let folder = self
+            .folder
+            .join(&cell.target)
+            .join(&cell.variant)
+            .join(&cell.name);
+        Job {
+            session: self,
+            platform,
+            variant: platform.variant(&cell.variant),
+            label: cell.label(),
+            root: match cell.archive() {
+                Some(_) => folder.join(SOURCE_FOLDER),
+                None => self.manifest.root.clone(),
+            },
+            folder,
+            links: &cell.links,
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 use plugsmith_cpu::{Cpu, strip_tune_flags};
 use plugsmith_toolchains::Libc;
 
-use super::process::quote;
 use super::{Done, Job};
+use crate::words::{is_library, normalise, quote, values};
 
 const HOST_HEADERS: &[&str] = &["/usr/include", "/usr/local/include"];
 const HOST_LIBRARIES: &[&str] = &[
@@ -17,35 +17,6 @@ const HOST_LIBRARIES: &[&str] = &[
     "/usr/local/lib",
     "/usr/local/lib64",
 ];
-
-/// The path without `.` and `..`. Links are left alone: a sysroot may be made of links.
-pub fn normalise(path: &Path) -> PathBuf {
-    let mut normal = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::ParentDir => drop(normal.pop()),
-            other => normal.push(other),
-        }
-    }
-    normal
-}
-
-/// The values of an option such as `-I`, whether joined to it or the next word.
-pub fn values<'a>(words: &'a [String], option: &'a str) -> impl Iterator<Item = &'a str> {
-    words
-        .iter()
-        .enumerate()
-        .filter_map(move |(at, word)| match word.strip_prefix(option)? {
-            "" => words.get(at + 1).map(String::as_str),
-            joined => Some(joined),
-        })
-}
-
-pub fn is_library(word: &str) -> bool {
-    let name = word.rsplit('/').next().unwrap_or(word);
-    !word.starts_with('-')
-        && (name.ends_with(".a") || name.ends_with(".so") || name.contains(".so."))
-}
 
 impl Job<'_> {
     /// Whether `path`, which lies in one of `folders`, is the build host's and not the target's.

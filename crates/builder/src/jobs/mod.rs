@@ -6,115 +6,39 @@ mod blame;
 mod cargo;
 pub mod cmake;
 mod command;
+mod compile;
 pub mod crates;
 mod database;
 mod depfile;
-pub mod device;
+mod device;
 mod flags;
 mod graph;
 mod job;
 mod leaks;
-pub mod meson;
+mod link;
+mod meson;
 mod note;
 mod objects;
 mod observed;
 mod prefix;
 mod process;
 mod reads;
+mod session;
 mod shim;
-pub mod sources;
+mod sources;
 mod step;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use rayon::prelude::*;
-
-pub use job::Job;
-use job::word;
-pub use leaks::values as option_values;
+use std::path::PathBuf;
 
 use crate::manifest::{Recipe, Step};
-use crate::plan::{Cell, Plan, units};
-use crate::platform::Platform;
-use crate::slots::Slots;
-use crate::stamp::Stamps;
-use crate::{Error, Event, Failure, Manifest, pattern};
+use crate::plan::{Cell, units};
+use crate::words::{self, word};
+use crate::{Event, pattern};
+use session::locked;
 
-/// Why a job did not finish.
-pub enum Stop {
-    /// It failed, and has said so; or another did, and it was not begun.
-    Failed,
-    Error(Error),
-}
-
-impl From<Error> for Stop {
-    fn from(error: Error) -> Self {
-        Self::Error(error)
-    }
-}
-
-pub type Done<T> = Result<T, Stop>;
-
-/// A cell's library, and what was built along with it.
-#[derive(Debug, Default)]
-pub struct Product {
-    pub path: PathBuf,
-    /// Libraries to bundle whether or not it links to them.
-    pub libraries: Vec<PathBuf>,
-    /// Folders with libraries that were compiled along with it.
-    pub search: Vec<PathBuf>,
-}
-
-/// What all the jobs of a build share.
-pub struct Session<'a> {
-    pub manifest: &'a Manifest,
-    pub plan: &'a Plan,
-    /// The build folder, which the caller has locked.
-    pub folder: &'a Path,
-    /// The folder for bundles.
-    pub out: &'a Path,
-    /// The folder of `--install`.
-    pub install: Option<PathBuf>,
-    pub platforms: &'a [Platform],
-    pub slots: Slots,
-    pub stamps: Stamps,
-    /// The words to put before each compiler.
-    pub launcher: Vec<String>,
-    /// See [`Options::system_package`](crate::Options::system_package).
-    pub system_package: bool,
-    /// The words that start [`cmake::serve`] in another process, given a file.
-    pub cmake_worker: &'a [std::ffi::OsString],
-    pub events: &'a (dyn Fn(Event<'_>) + Sync),
-    pub log: Log,
-}
-
-/// What the jobs have had to say.
-#[derive(Default)]
-pub struct Log {
-    stopped: AtomicBool,
-    /// Whether the launcher's server has been started.
-    server_started: std::sync::OnceLock<()>,
-    failures: Mutex<Vec<Failure>>,
-    warnings: Mutex<BTreeSet<String>>,
-    compilations: Mutex<Vec<database::Entry>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Log {
-    pub fn failures(&self) -> Vec<Failure> {
-        locked(&self.failures).clone()
-    }
-
-    pub fn warnings(&self) -> Vec<String> {
-        locked(&self.warnings).iter().cloned().collect()
-    }
-}
+pub use job::Job;
+pub use session::{Done, Log, Product, Session, Stop};
 
 impl<'a> Session<'a> {
     /// Brings every cell up to date, on the current thread pool.
@@ -202,7 +126,7 @@ impl<'a> Session<'a> {
         let shared = written
             .iter()
             .filter(is_built)
-            .filter(|path| leaks::is_library(&word(path)));
+            .filter(|path| words::is_library(&word(path)));
         let search: BTreeSet<_> = shared.map(|path| path.with_file_name("")).collect();
         let search = search.into_iter().collect();
         Ok(vec![Product {
@@ -210,53 +134,6 @@ impl<'a> Session<'a> {
             libraries,
             search,
         }])
-    }
-
-    /// Does `work` for all the items at once. The first to stop keeps the rest from starting.
-    pub fn each<T: Sync, R: Send>(
-        &self,
-        items: &[T],
-        work: impl Fn(&T) -> Done<R> + Sync,
-    ) -> Done<Vec<R>> {
-        let attempt = |item| {
-            self.proceed()
-                .and_then(|()| work(item))
-                .inspect_err(|_| self.stop())
-        };
-        let results: Vec<_> = items.par_iter().with_max_len(1).map(attempt).collect();
-        let mut values = Vec::new();
-        for result in results {
-            match result {
-                Ok(value) => values.push(value),
-                Err(Stop::Failed) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        if values.len() == items.len() {
-            Ok(values)
-        } else {
-            Err(Stop::Failed)
-        }
-    }
-
-    fn stop(&self) {
-        self.log.stopped.store(true, Ordering::SeqCst);
-        self.slots.close();
-    }
-
-    fn proceed(&self) -> Done<()> {
-        if self.log.stopped.load(Ordering::SeqCst) {
-            Err(Stop::Failed)
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Warns, once however many jobs have the same to say.
-    pub fn warn(&self, warning: String) {
-        if locked(&self.log.warnings).insert(warning.clone()) {
-            (self.events)(Event::Warning(&warning));
-        }
     }
 
     /// A bundle's report, with the source file and the flag behind each instruction that is at fault.
@@ -268,35 +145,5 @@ impl<'a> Session<'a> {
             &folder,
             &self.manifest.root,
         )
-    }
-
-    /// The job that makes a cell.
-    pub fn job<'b>(&'b self, cell: &'b Cell) -> Job<'b> {
-        let platform = self
-            .platforms
-            .iter()
-            .find(|platform| platform.settings.name == cell.target);
-        let platform = platform.unwrap_or(&self.platforms[0]);
-        let folder = self
-            .folder
-            .join(&cell.target)
-            .join(&cell.variant)
-            .join(&cell.name);
-        Job {
-            session: self,
-            platform,
-            variant: platform.variant(&cell.variant),
-            label: cell.label(),
-            root: match cell.archive() {
-                Some(_) => folder.join(archive::FOLDER),
-                None => self.manifest.root.clone(),
-            },
-            folder,
-            links: &cell.links,
-        }
-    }
-
-    fn step_folder(&self, name: &str) -> PathBuf {
-        self.folder.join("steps").join(name)
     }
 }

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::session::locked;
 use super::shim::{self, Shims};
-use super::{Done, Job, database, leaks, locked, sources};
+use super::{Done, Job, database};
 use crate::error::Context;
-use crate::pattern;
 use crate::stamp::PendingStamp;
+use crate::{language, pattern, words};
 
 /// One run of a compiler's script.
 pub struct Call {
@@ -35,11 +36,11 @@ impl Observed {
         arguments: &[String],
     ) -> Done<bool> {
         job.check_line(&[&[shim::CC.to_owned()], arguments].concat(), directory)?;
-        let output = leaks::values(arguments, "-o").last().unwrap_or_default();
+        let output = words::values(arguments, "-o").last().unwrap_or_default();
         let mut compiles = false;
         for (file, is_cxx) in arguments
             .iter()
-            .filter_map(|word| Some((word, sources::is_cxx(word)?)))
+            .filter_map(|word| Some((word, language::is_cxx(word)?)))
         {
             compiles = true;
             let entry = database::Entry {
@@ -68,7 +69,7 @@ impl Observed {
             };
             // Configure scripts try flags on files that they then remove.
             let is_gone = |word: &String| {
-                sources::is_cxx(word).is_some() && !Path::new(directory).join(word).exists()
+                language::is_cxx(word).is_some() && !Path::new(directory).join(word).exists()
             };
             if !arguments.iter().any(is_gone) {
                 self.add(job, shims, Path::new(directory), arguments)?;
@@ -92,7 +93,7 @@ impl Observed {
         let made = entries.filter(|it| begun.precedes(&it.directory.join(&it.output)));
         made.map(|entry| {
             let ours = shims
-                .compiler(job, sources::is_cxx(&entry.file) == Some(true))
+                .compiler(job, language::is_cxx(&entry.file) == Some(true))
                 .len();
             Call {
                 directory: entry.directory.clone(),

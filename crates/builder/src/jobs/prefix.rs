@@ -6,14 +6,12 @@ use std::path::{Path, PathBuf};
 use plugsmith_elf::Facts;
 use plugsmith_input::Bytes;
 
-use super::{Done, Job, Product, leaks, word};
+use super::{Done, Job, Product};
 use crate::error::Context;
 use crate::manifest::{Library, Recipe};
-use crate::plan::Cell;
+use crate::plan::{Cell, INSTALLED_AS};
+use crate::words::{self, word};
 use crate::{Error, folder, pattern};
-
-/// The prefix that CMake and Meson are told. A real one would end up in some libraries.
-pub const INSTALLED_AS: &str = "/plugsmith";
 
 /// Where they install, in `{out}`.
 pub const DESTINATION: &str = "installed";
@@ -90,7 +88,7 @@ impl Job<'_> {
             .iter()
             .flat_map(|it| std::fs::read_dir(it).into_iter().flatten());
         let beside = beside.flatten().map(|entry| entry.path());
-        let shared = beside.filter(|path| leaks::is_library(&word(path)) && path.is_file());
+        let shared = beside.filter(|path| words::is_library(&word(path)) && path.is_file());
         for path in shared {
             add(&lib.join(path.file_name().unwrap_or_default()), &path);
         }

@@ -9,6 +9,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use super::{Done, Job};
 use crate::manifest::Text;
 use crate::trace::{self, Trace};
+use crate::words::quote;
 use crate::{Error, Event};
 
 /// Meant for the build host, for the build that started us, or for us alone. The toolchain `env` has read
@@ -63,20 +64,6 @@ pub fn tracked_environment() -> (Vec<Option<std::ffi::OsString>>, bool) {
         TRACKED.iter().map(std::env::var_os).collect(),
         trace::is_on(),
     )
-}
-
-/// The words as a shell would take them.
-pub fn quote<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let one = |word: S| {
-        let word = word.as_ref();
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:@".contains(c);
-        if !word.is_empty() && word.chars().all(is_plain) {
-            word.to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    words.into_iter().map(one).collect::<Vec<_>>().join(" ")
 }
 
 /// How a program ended, what it printed on both streams, and what it did with files.

@@ -5,13 +5,14 @@
 use std::path::{Path, PathBuf};
 
 use super::accesses::Accesses;
-use super::leaks::values;
-use super::{Done, Job, depfile, process, sources};
+use super::{Done, Job, depfile, process};
+use crate::language;
 use crate::stamp::Inputs;
+use crate::words::values;
 
 /// All that decides the compilation of `source` by `words` in `directory`, given the files that
 /// the compiler says it has `read`. Some of it may not exist yet.
-pub fn inputs(
+pub fn dependencies(
     mut read: Vec<PathBuf>,
     source: &Path,
     words: &[String],
@@ -36,7 +37,7 @@ impl Job<'_> {
         directory: &Path,
         env: &[(String, String)],
     ) -> Done<Inputs> {
-        let sources = words.iter().filter(|word| sources::is_cxx(word).is_some());
+        let sources = words.iter().filter(|word| language::is_cxx(word).is_some());
         let sources: Vec<_> = sources.map(|word| directory.join(word)).collect();
         if sources.is_empty() {
             return Ok(Inputs::default());
@@ -54,7 +55,7 @@ impl Job<'_> {
         let listed = depfile::prerequisites(&listed);
         let read: Vec<_> = listed.iter().map(|path| directory.join(path)).collect();
         self.check_headers(read.iter())?;
-        let of = |source: &PathBuf| inputs(read.clone(), source, words, directory);
+        let of = |source: &PathBuf| dependencies(read.clone(), source, words, directory);
         inputs.read(sources.iter().flat_map(of));
         Ok(inputs)
     }

@@ -8,14 +8,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use super::flags::{Flags, Paths};
-use super::process::{quote, tracked_environment};
-use super::{Done, Job, sources, word};
+use super::process::tracked_environment;
+use super::{Done, Job, compile};
 use crate::error::Context;
 use crate::folder;
 use crate::manifest::Recipe;
 use crate::plan::Cell;
 use crate::slots::IN_SLOT;
 use crate::stamp::digest;
+use crate::words::{quote, word};
 
 pub const CC: &str = "plugsmith-cc";
 pub const CXX: &str = "plugsmith-c++";
@@ -46,7 +47,7 @@ pub struct Shims {
 impl Shims {
     pub fn write(job: &Job<'_>, cell: &Cell) -> Done<Self> {
         let flags = job.flags(cell, Paths::Absolute)?;
-        let note = sources::note_object(job, cell)?;
+        let note = compile::note_object(job, cell)?;
         let after: Vec<_> = note
             .iter()
             .map(|path| word(path))

@@ -11,7 +11,7 @@ use crate::error::Context;
 use crate::manifest::{Step, Text};
 use crate::stamp::{Inputs, PendingStamp, digest};
 use crate::trace::{self, Use};
-use crate::{folder, pattern, template};
+use crate::{folder, pattern, template, words};
 
 fn placeholders(step: &Step) -> impl Iterator<Item = &str> {
     let texts = step
@@ -112,7 +112,7 @@ fn make(job: &Job<'_>, step: &Step) -> Done<()> {
         .find(|name| !out.join(name).exists())
     {
         let message = format!("the command did not write `{{out}}/{name}`");
-        return Err(job.fail(message, Some(process::quote(&words)), String::new()));
+        return Err(job.fail(message, Some(words::quote(&words)), String::new()));
     }
     inputs.read(
         depfile

@@ -1,11 +1,10 @@
 //! `[library.NAME]`: what it has beyond the keys of a plugin.
 
-use serde::Serialize;
 use toml::de::DeTable;
 
-use super::read::syntax;
-use super::table::{Read, Table, Value, entries};
-use super::{Data, Plugin, Recipe, Settings, TargetSettings, Text, plugin, settings};
+use super::plugin::{self, Archive, Library};
+use super::table::{Read, Table, Value, entries, syntax};
+use super::{Plugin, Recipe, Settings, TargetSettings, settings};
 
 const KEYS: &[&str] = &[
     "static", "floor", "headers", "archive", "sha256", "version", "license",
@@ -13,37 +12,6 @@ const KEYS: &[&str] = &[
 
 /// The libraries that stand in for a package which a target lacks, by that package's name.
 const BUILT_IN: &str = include_str!("../../data/libraries.toml");
-
-/// How a library differs from a plugin.
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub(crate) struct Library {
-    /// Whether it is to be a static library.
-    #[serde(rename = "static")]
-    pub is_static: bool,
-    /// Whether it is built once, for the floor.
-    pub floor: bool,
-    /// Headers for those that link it.
-    pub headers: Vec<Data>,
-    /// Its sources, if they are not in the project.
-    pub archive: Option<Archive>,
-    /// Its version, for the bill of materials.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub version: Option<String>,
-    /// Its licence, as an SPDX expression.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub license: Option<String>,
-    /// For one of plugsmith's own, the package that it stands in for.
-    pub package: Option<String>,
-}
-
-/// An archive of sources.
-#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
-pub(crate) struct Archive {
-    /// A path or an address.
-    pub location: Text,
-    /// Its SHA-256, in small letters.
-    pub sha256: String,
-}
 
 pub(super) fn read(value: &Value<'_>, targets: &[TargetSettings]) -> Read<Plugin> {
     let table = value.table(&[plugin::RECIPES, plugin::KEYS, KEYS, Settings::KEYS])?;

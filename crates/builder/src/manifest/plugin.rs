@@ -3,9 +3,9 @@
 use plugsmith_cpu::Feature;
 use serde::Serialize;
 
-use super::read::{file_name, target_patterns};
-use super::table::{Read, Table, Value};
-use super::{Backend, Library, Settings, TargetSettings, Text, Variant, suggest};
+use super::table::{Read, Table, Value, file_name};
+use super::target::target_patterns;
+use super::{Backend, Data, Settings, TargetSettings, Text, Variant, suggest};
 
 /// How a plugin's library is made.
 #[derive(Clone, Debug, PartialEq, Serialize, schemars::JsonSchema)]
@@ -327,4 +327,35 @@ pub(super) fn declared<'a>(
             .help(suggest(&name.value, known))),
         None => Ok(()),
     }
+}
+
+/// How a library differs from a plugin.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub(crate) struct Library {
+    /// Whether it is to be a static library.
+    #[serde(rename = "static")]
+    pub is_static: bool,
+    /// Whether it is built once, for the floor.
+    pub floor: bool,
+    /// Headers for those that link it.
+    pub headers: Vec<Data>,
+    /// Its sources, if they are not in the project.
+    pub archive: Option<Archive>,
+    /// Its version, for the bill of materials.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+    /// Its licence, as an SPDX expression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub license: Option<String>,
+    /// For one of plugsmith's own, the package that it stands in for.
+    pub package: Option<String>,
+}
+
+/// An archive of sources.
+#[derive(Clone, Debug, Serialize, schemars::JsonSchema)]
+pub(crate) struct Archive {
+    /// A path or an address.
+    pub location: Text,
+    /// Its SHA-256, in small letters.
+    pub sha256: String,
 }

@@ -1,6 +1,7 @@
 //! The keys that a backend, a plugin and a `when` all accept, and how they add up.
 
 use std::collections::BTreeMap;
+use std::path::{Component, Path};
 
 use serde::Serialize;
 
@@ -192,4 +193,10 @@ pub(super) fn data(value: &Value<'_>) -> Read<Data> {
         return Err(to.mistake("`to` must be a relative path that stays inside the folder"));
     }
     Ok(Data { from, to })
+}
+
+/// Whether a path, joined to a folder, names something in that folder.
+pub(crate) fn stays_inside(path: &str) -> bool {
+    let mut components = Path::new(path).components();
+    components.all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }

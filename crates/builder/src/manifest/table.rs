@@ -219,3 +219,42 @@ impl<'a> Table<'a> {
             .collect()
     }
 }
+
+/// A syntax error, with a word on the characters that look right and are not.
+pub(super) fn syntax(text: &str, error: &toml::de::Error) -> Mistake {
+    let span = error.span().unwrap_or_default();
+    let before = text.get(..span.start).unwrap_or_default();
+    let line = text[before.rfind('\n').map_or(0, |end| end + 1)..]
+        .split('\n')
+        .next()
+        .unwrap_or_default();
+    let mistake = Mistake::new(span, error.message());
+    match line
+        .chars()
+        .find(|&c| "\r“”‘’".contains(c) || c.is_whitespace() && !c.is_ascii())
+    {
+        Some('\r') => mistake.help("lines must end in LF or CRLF, not in CR alone"),
+        Some(c) if c.is_whitespace() => mistake.help(format!(
+            "this line has U+{:04X} in place of a plain space",
+            u32::from(c)
+        )),
+        Some(c) => mistake.help(format!(
+            "this line has the typographic quote {c} in place of a plain one"
+        )),
+        None => mistake,
+    }
+}
+
+/// Checks a name that becomes part of a file's name.
+pub(super) fn file_name(name: Text) -> Read<Text> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "._+-~".contains(c);
+    let starts_well = name
+        .value
+        .starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    if starts_well && name.value.chars().all(allowed) {
+        return Ok(name);
+    }
+    Err(name
+        .mistake(format!("`{name}` cannot be part of a file name"))
+        .help("use ASCII letters, digits and `._+-~`, and start with a letter or digit"))
+}

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Cell, Planner};
-use crate::jobs::sources;
+use super::Cell;
+use super::planner::Planner;
+use crate::language::Language;
 use crate::manifest::{Mistake, Recipe, Text};
 use crate::template;
 
@@ -24,7 +25,7 @@ impl Planner<'_> {
         listed.retain(|source| !source.value.ends_with('/') || source.value.starts_with('!'));
         for source in listed.iter().filter(|source| is_known(source)) {
             if !source.value.starts_with('!') && !source.value.contains(['*', '?', '[']) {
-                sources::Language::of_listed(source)?;
+                Language::of_listed(source)?;
             }
         }
         cell.settings.sources = listed;

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use plugsmith_cpu::Arch;
 use plugsmith_toolchains::Libc;
 
-use super::{Cell, Planner};
+use super::Cell;
+use super::planner::Planner;
 use crate::manifest::{Library, Mistake, Plugin, TargetSettings, Text, Variant};
 
 /// Whether Debian's packages stand for the built-in libraries, as far as the manifest tells. It has
@@ -127,13 +128,4 @@ impl<'a> Planner<'a> {
         self.libraries.insert(key, Some(cell.clone()));
         Ok(cell)
     }
-}
-
-/// The libraries that `cells` need, each once and after those that it needs itself.
-pub(crate) fn needed<'a>(cells: impl IntoIterator<Item = &'a Cell>) -> Vec<&'a Cell> {
-    let mut seen = std::collections::HashSet::new();
-    let all = cells.into_iter().flat_map(|cell| &cell.links);
-    all.filter(|&cell| seen.insert((&cell.target, &cell.variant, &cell.name)))
-        .map(Arc::as_ref)
-        .collect()
 }

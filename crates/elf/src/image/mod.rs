@@ -10,6 +10,7 @@ mod load;
 mod parse;
 mod pointers;
 mod thread;
+mod tls;
 mod unwind;
 
 use std::borrow::Cow;
@@ -18,6 +19,7 @@ use std::ops::Range;
 use plugsmith_cpu::Arch;
 
 use crate::index::Index;
+use tls::{Content, Thread};
 
 /// The room that each import has, so that the fields of an imported structure stay inside it.
 pub const EXTERN_SIZE: u64 = 1024;
@@ -101,7 +103,7 @@ pub struct Image<'a> {
     lsdas: Option<Vec<(u64, Option<u64>)>>,
     /// Writable only so that the loader can relocate it. Sorted and disjoint.
     relro: Vec<Range<u64>>,
-    thread: thread::Thread,
+    thread: Thread,
     /// What the loader runs, in order.
     pub startup: Vec<(Startup, u64)>,
     extern_base: u64,
@@ -308,7 +310,7 @@ impl<'a> Image<'a> {
         }
         self.target(slot).or_else(|| {
             let found = self.thread_slot(slot)?;
-            let distance = found.content == thread::Content::Distance;
+            let distance = found.content == Content::Distance;
             self.thread_address(found.variable.filter(|_| distance)?)
         })
     }

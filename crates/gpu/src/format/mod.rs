@@ -7,14 +7,16 @@ mod fatbin;
 pub(crate) mod kpack;
 mod object_file;
 mod ptx;
+mod reader;
 mod spirv;
 
 use plugsmith_elf::file::elf::EM_AMDGPU;
 
+use crate::Origin;
 use crate::bytes::Fields;
-use crate::model::sorted;
 use crate::unpack::Budget;
-use crate::{Damage, Fault, Image, Module, Origin, Target};
+
+pub(crate) use reader::Reader;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -74,29 +76,7 @@ impl Format {
     }
 }
 
-/// Gathers the images of one module.
-pub(crate) struct Reader<'a> {
-    budget: &'a Budget,
-    origin: Origin,
-    pub offset: u64,
-    /// The module is relocatable code whose cubins a device link has replaced, so they are not unpacked.
-    pub superseded: bool,
-    pub images: Vec<Image>,
-    pub faults: Vec<Fault>,
-}
-
 impl<'a> Reader<'a> {
-    pub fn new(budget: &'a Budget, offset: u64, origin: Origin) -> Self {
-        Reader {
-            budget,
-            origin,
-            offset,
-            superseded: false,
-            images: Vec::new(),
-            faults: Vec::new(),
-        }
-    }
-
     pub fn read(&mut self, format: Format, bytes: &[u8]) {
         let done = self.budget.spend(bytes.len()).and_then(|()| match format {
             Format::Fatbin => fatbin::read(self, bytes),
@@ -118,36 +98,6 @@ impl<'a> Reader<'a> {
         });
         if let Err(damage) = done {
             self.fault(None, damage);
-        }
-    }
-
-    pub fn fault(&mut self, target: Option<Target>, damage: Damage) {
-        let fault = Fault {
-            offset: self.offset,
-            origin: self.origin,
-            target,
-            damage,
-        };
-        if self.faults.last() != Some(&fault) {
-            self.faults.push(fault);
-        }
-    }
-
-    /// Keeps an image. One that is damaged stays, with its kernels unknown, since a driver would still choose it.
-    fn keep(&mut self, listed: Image, read: Result<Image, Damage>) {
-        let image = read.unwrap_or_else(|damage| {
-            self.fault(Some(listed.target.clone()), damage);
-            listed
-        });
-        self.images.push(image);
-    }
-
-    pub fn into_module(self, registered: Vec<String>) -> Module {
-        Module {
-            offset: self.offset,
-            origin: self.origin,
-            images: self.images,
-            registered: sorted(registered),
         }
     }
 }

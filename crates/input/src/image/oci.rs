@@ -10,7 +10,7 @@ use super::{Root, Roots};
 use crate::limits::Budget;
 use crate::sniff::Compression;
 use crate::stream::decompress;
-use crate::{Bytes, Cause, Error, folder, names};
+use crate::{Bytes, Cause, Error, names, walk};
 
 const LAYOUT: &str = "oci-layout";
 /// Registries refuse a larger manifest.
@@ -101,7 +101,7 @@ pub(crate) fn layout_folder(path: &Path) -> Result<Option<Vec<(String, Bytes)>>,
     if !path.join(LAYOUT).is_file() {
         return Ok(None);
     }
-    let found = folder::walk(path)?.into_iter();
+    let found = walk::walk(path)?.into_iter();
     let files = found.filter(|it| it.metadata.as_ref().is_ok_and(std::fs::Metadata::is_file));
     files
         .map(|it| Ok((it.path, Bytes::map(&it.file)?)))

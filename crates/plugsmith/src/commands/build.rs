@@ -8,9 +8,10 @@ use plugsmith_audit::{FileReport, Verdict};
 use plugsmith_build::{Bundle, Failure, Options, Shard, Skipped};
 use serde_json::{Value, json};
 
+use crate::outcome::Outcome;
 use crate::output::{self, ERROR, Format, nearby};
+use crate::progress;
 use crate::project::Build;
-use crate::{Outcome, progress};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -12,8 +12,9 @@ use plugsmith_input::{Bytes, printable};
 use plugsmith_toolchains::{Needs, Setup, Target, Toolchain};
 
 use super::check::declarations;
+use crate::outcome::Outcome;
 use crate::output::{self, Format};
-use crate::{Outcome, render};
+use crate::render;
 
 const WITHOUT_DOCTOR: &str = "cannot compile plugsmith-doctor (--no-doctor leaves it out)";
 

@@ -6,8 +6,9 @@ use anyhow::Result;
 use plugsmith_audit::{Declarations, Error, Family, Options, Report};
 use plugsmith_input::printable;
 
+use crate::outcome::Outcome;
 use crate::render::{self, Judged};
-use crate::{Outcome, devices, output};
+use crate::{devices, output};
 
 /// A report on more files shows each cause once.
 const MOST_IN_FULL: usize = 24;

@@ -9,8 +9,8 @@ use plugsmith_build::Manifest;
 use plugsmith_ci::Pipeline;
 use plugsmith_toolchains::LockMode;
 
-use crate::Outcome;
 use crate::lock_file::LockFile;
+use crate::outcome::Outcome;
 use crate::output::{self, ERROR, nearby};
 use crate::progress;
 use crate::project::Project;

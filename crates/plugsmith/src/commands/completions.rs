@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap_complete::Shell;
 
-use crate::{Outcome, output};
+use crate::outcome::Outcome;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,10 +12,10 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args) -> Result<Outcome> {
+pub fn run(args: Args, mut program: clap::Command) -> Result<Outcome> {
     // Not straight to stdout: the generator panics if it cannot write.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::command(), "plugsmith", &mut script);
+    clap_complete::generate(args.shell, &mut program, "plugsmith", &mut script);
     output::report(&String::from_utf8(script)?)?;
     Ok(Outcome::Pass)
 }

@@ -5,8 +5,9 @@ use plugsmith_audit::{Board, System};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::outcome::Outcome;
 use crate::output::{self, Format};
-use crate::{Outcome, render};
+use crate::render;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,9 +8,10 @@ use plugsmith_audit::{Options, Severity, Verdict};
 use plugsmith_bundle::{Change, Effect, Topic};
 use plugsmith_input::printable;
 
+use crate::devices;
+use crate::outcome::Outcome;
 use crate::output::{self, ERROR, Format};
 use crate::render::Judged;
-use crate::{Outcome, devices};
 
 /// How many files or symbols a line of text names. JSON has them all.
 const NAMES_SHOWN: usize = 3;

@@ -6,8 +6,9 @@ use anyhow::{Context, Result, ensure};
 use plugsmith_toolchains::{Needs, Target, resolve};
 
 use crate::consent::Consent;
+use crate::outcome::Outcome;
+use crate::output;
 use crate::own_file::OwnFile;
-use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub struct Args {

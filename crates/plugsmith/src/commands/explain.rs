@@ -4,7 +4,7 @@ use anstyle::Style;
 use anyhow::Result;
 use plugsmith_audit::{Rule, Severity};
 
-use crate::Outcome;
+use crate::outcome::Outcome;
 use crate::output::{self, Format};
 
 #[derive(clap::Args)]

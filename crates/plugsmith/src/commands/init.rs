@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::{Consent, Outcome, output};
+use crate::outcome::Outcome;
+use crate::{Consent, output};
 
 #[derive(clap::Args)]
 pub struct Args {

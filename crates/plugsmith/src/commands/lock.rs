@@ -5,9 +5,9 @@ use plugsmith_build::Selection;
 use plugsmith_toolchains::LockMode;
 
 use crate::lock_file::LockFile;
-use crate::output::nearby;
+use crate::outcome::Outcome;
+use crate::output::{self, nearby};
 use crate::project::{Locking, Project};
-use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,12 +5,13 @@ use std::io::Write;
 use anyhow::Result;
 use clap_mangen::Man;
 
-use crate::{Outcome, output};
+use crate::outcome::Outcome;
+use crate::output;
 
 const CLOSING: &str = include_str!("man.roff");
 
-pub fn run() -> Result<Outcome> {
-    let mut program = crate::command().disable_help_subcommand(true);
+pub fn run(program: clap::Command) -> Result<Outcome> {
+    let mut program = program.disable_help_subcommand(true);
     program.build();
     let mut page = Vec::new();
     let man = Man::new(program.clone()).manual("User Commands");

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::Outcome;
+use crate::outcome::Outcome;
 use crate::output::Format;
 use crate::progress::Progress;
 

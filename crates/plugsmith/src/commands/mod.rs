@@ -24,8 +24,9 @@ mod toolchains;
 mod verify;
 
 use anyhow::Result;
+use clap::CommandFactory;
 
-use crate::Outcome;
+use crate::outcome::Outcome;
 
 /// Cross-compile accelerator plugins, prove where they run, and bundle them.
 #[derive(clap::Parser)]
@@ -100,8 +101,8 @@ impl Cli {
             Self::Ci(args) => ci::run(args),
             Self::Release(args) => release::run(args),
             Self::Schema(args) => schema::run(args),
-            Self::Completions(args) => completions::run(args),
-            Self::Man => man::run(),
+            Self::Completions(args) => completions::run(args, Self::command()),
+            Self::Man => man::run(Self::command()),
         }
     }
 }

@@ -10,8 +10,9 @@ use plugsmith_package::{Error, Format, Request};
 use plugsmith_toolchains::{Needs, Target, resolve};
 
 use super::verify::refuse;
+use crate::outcome::Outcome;
 use crate::output::{self, ERROR};
-use crate::{Consent, Outcome, progress, render};
+use crate::{Consent, progress, render};
 
 #[derive(clap::Args)]
 pub struct Args {

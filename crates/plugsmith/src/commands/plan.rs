@@ -6,8 +6,9 @@ use anyhow::Result;
 use plugsmith_build::manifest::{Recipe, Text};
 use plugsmith_build::{Cell, Plan, Shard};
 
+use crate::outcome::Outcome;
+use crate::output;
 use crate::project::Matrix;
-use crate::{Outcome, output};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use plugsmith_package::recipe::{Choices, Recipe, Word};
 
 use super::verify::refuse;
-use crate::{Outcome, output, progress};
+use crate::outcome::Outcome;
+use crate::{output, progress};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,8 @@ use anyhow::{Result, ensure};
 use plugsmith_bundle::{Release, SigningKey};
 use plugsmith_input::printable;
 
-use crate::{Outcome, output};
+use crate::outcome::Outcome;
+use crate::output;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,8 @@ use schemars::generate::SchemaSettings;
 use serde_json::Value;
 
 use super::{build, bundle, devices, diff, explain, plan, toolchains, verify};
-use crate::{Outcome, output, render};
+use crate::outcome::Outcome;
+use crate::{output, render};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -14,7 +14,7 @@ use plugsmith_toolchains::{Emulator, Libc, Needs, Target, Toolchain, resolve};
 use rayon::prelude::*;
 
 use super::build;
-use crate::Outcome;
+use crate::outcome::Outcome;
 use crate::output::{self, Format};
 use crate::own_file::OwnFile;
 use crate::project::Build;

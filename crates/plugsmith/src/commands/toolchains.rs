@@ -8,7 +8,7 @@ use plugsmith_build::Manifest;
 use plugsmith_toolchains::{Kind, Setup, Status, Target, status};
 use serde::Serialize;
 
-use crate::Outcome;
+use crate::outcome::Outcome;
 use crate::output::{self, Format};
 
 #[derive(clap::Args)]

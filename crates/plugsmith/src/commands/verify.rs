@@ -7,7 +7,7 @@ use plugsmith_audit::Verdict;
 use plugsmith_bundle::{Mismatch, PublicKey, Signature, Verified};
 use plugsmith_input::printable;
 
-use crate::Outcome;
+use crate::outcome::Outcome;
 use crate::output::{self, ERROR, Format};
 use crate::render;
 

@@ -5,7 +5,7 @@ use plugsmith_cpu::{Cpu, FeatureSet};
 use plugsmith_harness::{Fault, Outcome, Trial};
 use serde_json::json;
 
-use super::suspect_features;
+use super::verdicts::suspect_features;
 
 /// Says that emulation showed nothing, and why.
 pub fn skip(file: &mut FileReport, reason: &str) {

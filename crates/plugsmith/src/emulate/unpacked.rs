@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result};
 use plugsmith_audit::{FileReport, Origin, Report};
 
-use super::device_of;
+use super::verdicts::device_of;
 
 /// The report's files on disk: those that lie in archives are copied to a temporary folder.
 pub struct Unpacked {

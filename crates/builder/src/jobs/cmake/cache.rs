@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use crate::jobs::shim::{self, Shims};
-use crate::jobs::{Done, Job, device, prefix, word};
-use crate::plan::Cell;
+use crate::jobs::{Done, Job, device};
+use crate::plan::{Cell, INSTALLED_AS};
+use crate::words::word;
 use crate::{Error, folder};
 
 /// The toolchain's own file, with our scripts for its compilers.
@@ -82,7 +83,7 @@ pub(super) fn defines(
                 "BUILD_SHARED_LIBS",
                 if cell.is_static() { "OFF" } else { "ON" },
             ),
-            ("CMAKE_INSTALL_PREFIX", prefix::INSTALLED_AS),
+            ("CMAKE_INSTALL_PREFIX", INSTALLED_AS),
             ("CMAKE_INSTALL_LIBDIR", "lib"),
         ];
         defines.extend(own.map(|(name, value)| (name.to_owned(), value.to_owned())));

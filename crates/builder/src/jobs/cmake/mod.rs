@@ -11,19 +11,19 @@ mod worker;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-pub(super) use cache::toolchain_file;
-pub use worker::serve;
-
 use super::accesses::Accesses;
 use super::graph::Graph;
 use super::observed::{Call, Observed};
 use super::process::{Ran, capture};
 use super::shim::{self, Shims};
-use super::{Done, Job, Product, Stop, leaks, prefix, reads};
+use super::{Done, Job, Product, Stop, prefix, reads};
 use crate::manifest::{Recipe, Text, suggest};
 use crate::plan::Cell;
 use crate::stamp::{PendingStamp, Stamp, Status, digest};
-use crate::{Error, folder};
+use crate::{Error, folder, words};
+
+pub(super) use cache::toolchain_file;
+pub use worker::serve;
 
 /// Starts each of Ninja's lines of progress.
 const STATUS: &str = "[plugsmith] ";
@@ -49,7 +49,7 @@ pub(super) fn make(job: &Job<'_>, folder: &Text, cells: &[&Cell]) -> Done<Vec<Pr
     let shims = Shims::write(job, cells[0])?;
     let tree = Tree {
         job,
-        source: leaks::normalise(&lists.with_file_name("")),
+        source: words::normalise(&lists.with_file_name("")),
         binary: job.out().join("build"),
         defines: cache::defines(job, cells, &shims)?,
         env: job.table(&cells[0].settings.env)?,
@@ -382,7 +382,7 @@ impl Tree<'_> {
     /// When a file last changed. One that CMake generates is written anew with its old time.
     fn time_of(&self, path: &Path) -> Option<(i64, i64)> {
         let status = Status::of(path)?;
-        let is_generated = leaks::normalise(path).starts_with(&self.binary);
+        let is_generated = words::normalise(path).starts_with(&self.binary);
         Some(if is_generated {
             status.modified()
         } else {
@@ -426,7 +426,7 @@ impl Tree<'_> {
         let complete = |(object, mut read): (&str, Vec<PathBuf>)| {
             if let Some(entry) = observed.making(object) {
                 let source = self.binary.join(&entry.file);
-                read = reads::inputs(read, &source, &entry.arguments, &self.binary);
+                read = reads::dependencies(read, &source, &entry.arguments, &self.binary);
             }
             (self.binary.join(object), read)
         };

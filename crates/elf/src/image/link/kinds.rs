@@ -1,10 +1,13 @@
 //! What each relocation of an object file computes, and where in the instruction that goes. From
 //! the four processors' ABI supplements.
 
+use Content::{Descriptor, Module};
+use Origin::{Page, Place, TablePage, Zero};
+use Value::{Block, Distance, Minus, Offset, Partner, Plus, Slot, Symbol, Table, Thread};
 use plugsmith_cpu::Arch;
 
 use crate::file::elf;
-use crate::image::thread::Content;
+use crate::image::tls::Content;
 
 /// The address or number that a relocation is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -98,10 +101,6 @@ pub fn rule(arch: Arch, kind: u32) -> Option<Rule> {
         Arch::Riscv64 => riscv64(kind),
     }
 }
-
-use Content::{Descriptor, Module};
-use Origin::{Page, Place, TablePage, Zero};
-use Value::{Block, Distance, Minus, Offset, Partner, Plus, Slot, Symbol, Table, Thread};
 
 const INITIAL_EXEC: Value = Thread(Content::Distance);
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::kinds::{self, Field, Origin, Value};
 use super::object::VENEER_SIZE;
 use crate::file::{Relocation, elf};
-use crate::image::thread::{Content, Slot};
+use crate::image::tls::{Content, Slot};
 use crate::image::{Image, little_endian};
 
 /// The words of the global offset table that one symbol may take.
