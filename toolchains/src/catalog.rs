@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
+use plugsmith_spelling::{did_you_mean, nearest};
 use serde::Deserialize;
 
-use crate::error::{At, nearest};
 use crate::{Error, Lock, Result, Target, folder};
 
 /// The version of the data files' format.
@@ -164,7 +165,7 @@ impl Catalog {
                 && !file.ends_with("Cargo.toml")
         });
         for file in files {
-            let text = std::fs::read_to_string(&file).at(&file)?;
+            let text = std::fs::read_to_string(&file).at("read", &file)?;
             self.add_text(&file, &text, root)?;
         }
         Ok(())
@@ -267,13 +268,12 @@ impl Catalog {
             return Ok(("oe".to_owned(), spec));
         }
         let names = || self.toolchains.keys().map(String::as_str);
-        let hint = match nearest(name, names()) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => format!(
+        let hint = did_you_mean(nearest(name, names())).unwrap_or_else(|| {
+            format!(
                 "give one of {}, or the path of an environment-setup-* file",
                 names().collect::<Vec<_>>().join(", ")
-            ),
-        };
+            )
+        });
         Err(Error::Invalid(format!(
             "unknown toolchain `{name}`; {hint}"
         )))

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use plugsmith_cpu::Cpu;
+use plugsmith_os::shell::join;
 
 use crate::Toolchain;
 use crate::compiler::BINUTILS;
-use crate::process::{join, word};
+use crate::process::word;
 
 /// The text of a CMake script.
 struct Script(String);

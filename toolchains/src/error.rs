@@ -1,7 +1,9 @@
 //! Why a toolchain could not be had.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use plugsmith_os::{FileError, process};
 
 /// Why a toolchain could not be had. Each message is complete, and says what to do.
 #[derive(Debug, thiserror::Error)]
@@ -43,21 +45,30 @@ impl Error {
     }
 }
 
-/// Adds the file's name to an I/O error.
-pub(crate) trait At<T> {
-    fn at(self, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> At<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, Error> {
-        let path = path.to_owned();
-        self.map_err(|cause| Error::Io { path, cause })
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        let FileError {
+            action,
+            path,
+            source,
+            ..
+        } = error;
+        let cause = io::Error::new(source.kind(), format!("cannot {action} it: {source}"));
+        Self::Io { path, cause }
     }
 }
 
-/// The known name nearest to a misspelt one, if any is near.
-pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let distance = |known| (strsim::damerau_levenshtein(name, known), known);
-    let (edits, best) = known.into_iter().map(distance).min()?;
-    (edits <= name.len().div_ceil(3)).then_some(best)
+impl From<process::Error> for Error {
+    fn from(error: process::Error) -> Self {
+        let ended = match error {
+            process::Error::Unstarted(error) => return error.into(),
+            process::Error::Failed(ended) => ended,
+        };
+        let output = match (ended.stdout + &ended.stderr).trim_end() {
+            "" => ended.status.to_string(),
+            printed => printed.to_owned(),
+        };
+        let command = ended.command;
+        Self::Command { command, output }
+    }
 }

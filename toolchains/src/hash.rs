@@ -3,10 +3,10 @@
 use std::fs::File;
 use std::path::Path;
 
+use plugsmith_os::At;
 use sha2::{Digest, Sha256};
 
 use crate::Result;
-use crate::error::At;
 
 /// A short name for a list of strings.
 pub(crate) fn digest<S: AsRef<[u8]>>(parts: impl IntoIterator<Item = S>) -> String {
@@ -25,6 +25,6 @@ pub(crate) fn long_digest<S: AsRef<[u8]>>(parts: impl IntoIterator<Item = S>) ->
 
 pub(crate) fn sha256(file: &Path) -> Result<String> {
     let mut hash = Sha256::new();
-    std::io::copy(&mut File::open(file).at(file)?, &mut hash).at(file)?;
+    std::io::copy(&mut File::open(file).at("read", file)?, &mut hash).at("read", file)?;
     Ok(format!("{:x}", hash.finalize()))
 }

@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::lock::{Contents, Pin, Request};
 use crate::{Error, Result, Setup, hash, store};
 
@@ -65,7 +66,7 @@ pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<
                     make(source, &pins, path_of(&pins), setup)?;
                     let mut note = Contents::default();
                     note.fetched.insert(request.clone(), pins.clone());
-                    fs::write(&last, note.text()).at(&last)?;
+                    fs::write(&last, note.text()).at("write", &last)?;
                     pins
                 }
             };
@@ -107,7 +108,7 @@ pub(crate) fn verify(file: &Path, what: &str, pinned: &str) -> Result<()> {
     if actual == pinned {
         return Ok(());
     }
-    fs::remove_file(file).at(file)?;
+    fs::remove_file(file).at("remove", file)?;
     Err(refused(what, &actual, pinned))
 }
 

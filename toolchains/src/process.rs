@@ -1,14 +1,14 @@
 //! Finding and running programs.
 
 use std::ffi::OsStr;
-use std::io::{ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Output, Stdio};
-use std::time::Duration;
+use std::process::Command;
 
-use crate::error::At;
-use crate::{Error, Result};
+use plugsmith_os::process::run_with_input;
+use plugsmith_os::shell::join;
+
+use crate::Result;
 
 pub(crate) fn is_executable(path: &Path) -> bool {
     path.metadata()
@@ -42,79 +42,6 @@ pub(crate) fn which(name: &str) -> Option<PathBuf> {
     find_in(&search_path(), &[name])
 }
 
-/// Runs a command to its end and returns what it wrote to stdout.
-pub(crate) fn output(command: &mut Command) -> Result<String> {
-    output_with(command, "")
-}
-
-/// The same, with a few lines on its stdin.
-pub(crate) fn output_with(command: &mut Command, input: &str) -> Result<String> {
-    let mut child = start(command)?;
-    if let Some(mut stdin) = child.stdin.take() {
-        // A program that does not read its input says why by its status.
-        let _ = stdin.write_all(input.as_bytes());
-    }
-    conclude(command, child.wait_with_output())
-}
-
-/// Starts a command with pipes for all three of its streams.
-pub(crate) fn start(command: &mut Command) -> Result<Child> {
-    // What these programs print is parsed.
-    command.env("LC_ALL", "C");
-    command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
-    spawn(command).at(Path::new(command.get_program()))
-}
-
-/// What a command wrote to stdout, or all that it printed if it failed.
-pub(crate) fn conclude(command: &Command, ended: std::io::Result<Output>) -> Result<String> {
-    let ended = ended.at(Path::new(command.get_program()))?;
-    let stdout = String::from_utf8_lossy(&ended.stdout).into_owned();
-    if ended.status.success() {
-        return Ok(stdout);
-    }
-    let words = std::iter::once(command.get_program()).chain(command.get_args());
-    let printed = stdout + &String::from_utf8_lossy(&ended.stderr);
-    Err(Error::Command {
-        command: join(words.map(OsStr::to_string_lossy)),
-        output: match printed.trim_end() {
-            "" => ended.status.to_string(),
-            printed => printed.to_owned(),
-        },
-    })
-}
-
-/// A script that was just written is "busy" while another thread's child, between its fork and
-/// its exec, still holds the descriptor that it was written through.
-fn spawn(command: &mut Command) -> std::io::Result<Child> {
-    for _ in 0..50 {
-        match command.spawn() {
-            Err(error) if error.kind() == ErrorKind::ExecutableFileBusy => {
-                std::thread::sleep(Duration::from_millis(20));
-            }
-            other => return other,
-        }
-    }
-    command.spawn()
-}
-
-/// One word for a shell, quoted only where it must be.
-pub(crate) fn quote(word: &str) -> String {
-    let plain = |c: char| c.is_alphanumeric() || "-_=+/.,:@%".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
-/// Words as a shell's command line.
-pub(crate) fn join<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let quoted: Vec<_> = words.into_iter().map(|word| quote(word.as_ref())).collect();
-    quoted.join(" ")
-}
-
 /// A shell script that runs `program` with `args` before its own.
 pub(crate) fn wrapper<S: AsRef<str>>(program: &Path, args: &[S]) -> String {
     let program = program.to_string_lossy();
@@ -125,4 +52,19 @@ pub(crate) fn wrapper<S: AsRef<str>>(program: &Path, args: &[S]) -> String {
 /// A path as a word of a command line.
 pub(crate) fn word(path: &Path) -> String {
     path.to_string_lossy().into_owned()
+}
+
+/// Runs a command whose output is to be parsed, and returns what it wrote to stdout.
+pub(crate) fn output(command: &mut Command) -> Result<String> {
+    output_with(command, "")
+}
+
+/// The same, with a few lines on its stdin.
+pub(crate) fn output_with(command: &mut Command, input: &str) -> Result<String> {
+    Ok(run_with_input(untranslated(command), input)?.stdout)
+}
+
+/// Has a command print in English.
+pub(crate) fn untranslated(command: &mut Command) -> &mut Command {
+    command.env("LC_ALL", "C")
 }

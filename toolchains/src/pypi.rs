@@ -6,8 +6,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use plugsmith_os::At;
+
 use crate::debian::{Purpose, Tree};
-use crate::error::At;
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
 use crate::process::{output, which};
@@ -104,20 +105,20 @@ impl Wheels<'_> {
             if let Ok(text) = fs::read_to_string(&file)
                 && text.lines().take(2).any(|line| line.contains("python"))
             {
-                fs::write(&file, format!("#!/usr/bin/env python3\n{text}")).at(&file)?;
+                fs::write(&file, format!("#!/usr/bin/env python3\n{text}")).at("write", &file)?;
             }
         }
         // A hard link, because a library with no soname is needed under the name linked to.
         for (link, file) in &self.links {
             let (link, file) = (root.join(link), root.join(file));
             let folder = link.parent().unwrap_or(root);
-            fs::create_dir_all(folder).at(folder)?;
-            fs::hard_link(&file, &link).at(&file)?;
+            fs::create_dir_all(folder).at("create", folder)?;
+            fs::hard_link(&file, &link).at("link to", &file)?;
         }
         if let Some(notice) = self.notice {
             for record in records(root) {
                 let file = record.join("NOTICE.plugsmith");
-                fs::write(&file, notice).at(&file)?;
+                fs::write(&file, notice).at("write", &file)?;
             }
         }
         Ok(())

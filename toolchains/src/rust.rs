@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use plugsmith_os::At;
+
 use crate::conda::{self, Environment};
 use crate::debian::{self, Purpose, Tree};
 use crate::folder::{self, children};
@@ -111,16 +113,15 @@ fn from_debian(
     // One sysroot for both: build scripts and procedural macros are compiled for the host.
     let key = hash::digest([word(&std), word(&host)]);
     let sysroot = store::entry(setup.root()?.join("rust").join(key), setup, |root| {
-        use crate::error::At;
         let rustlib = root.join("lib/rustlib");
-        std::fs::create_dir_all(&rustlib).at(&rustlib)?;
+        std::fs::create_dir_all(&rustlib).at("create", &rustlib)?;
         for folder in [&host, &std]
             .into_iter()
             .flat_map(|it| children(&it.join("usr/lib/rustlib")))
         {
             let link = rustlib.join(folder::file_name(&folder));
             if !link.is_symlink() {
-                std::os::unix::fs::symlink(&folder, &link).at(&link)?;
+                std::os::unix::fs::symlink(&folder, &link).at("create", &link)?;
             }
         }
         Ok(())

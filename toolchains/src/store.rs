@@ -7,7 +7,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::folder::{children, descendants, file_name};
 use crate::hash::{digest, sha256};
 use crate::{Result, Setup, watch};
@@ -27,7 +28,7 @@ pub(crate) fn remembered(
     setup: &Setup,
     find_out: impl FnOnce() -> Result<String>,
 ) -> Result<String> {
-    let it = file.metadata().at(file)?;
+    let it = file.metadata().at("read", file)?;
     let status = format!(
         "{file:?} {} {} {} {}",
         it.ino(),
@@ -58,12 +59,12 @@ pub(crate) fn lock(path: &Path, setup: &Setup) -> Result<File> {
     name.push(".lock");
     let name = PathBuf::from(name);
     if let Some(parent) = name.parent() {
-        fs::create_dir_all(parent).at(parent)?;
+        fs::create_dir_all(parent).at("create", parent)?;
     }
-    let file = File::create(&name).at(&name)?;
+    let file = File::create(&name).at("create", &name)?;
     if file.try_lock().is_err() {
         (setup.progress)(&format!("waiting for another set-up of {}", path.display()));
-        file.lock().at(&name)?;
+        file.lock().at("lock", &name)?;
     }
     Ok(file)
 }
@@ -77,7 +78,7 @@ pub(crate) fn entry(
     if is_whole(&path) {
         return Ok(path);
     }
-    let make = || {
+    let make = || -> Result<()> {
         let _lock = lock(&path, setup)?;
         if is_whole(&path) {
             return Ok(());
@@ -90,7 +91,7 @@ pub(crate) fn entry(
         // While the draft still takes up the room.
         filled.map_err(|error| watch::explain(error, "unpacking", setup))?;
         remove(&path)?;
-        fs::rename(draft.path(), &path).at(&path)
+        Ok(fs::rename(draft.path(), &path).at("rename", &path)?)
     };
     make().map_err(|error| watch::explain(error, "setting up", setup))?;
     Ok(path)
@@ -107,8 +108,8 @@ pub(crate) fn discard(path: &Path, setup: &Setup) -> Result<()> {
 fn remove(path: &Path) -> Result<()> {
     let _ = fs::remove_file(path.join(INVENTORY));
     match path.symlink_metadata() {
-        Ok(it) if it.is_dir() => fs::remove_dir_all(path).at(path),
-        Ok(_) => fs::remove_file(path).at(path),
+        Ok(it) if it.is_dir() => Ok(fs::remove_dir_all(path).at("remove", path)?),
+        Ok(_) => Ok(fs::remove_file(path).at("remove", path)?),
         Err(_) => Ok(()),
     }
 }
@@ -116,12 +117,12 @@ fn remove(path: &Path) -> Result<()> {
 fn write_inventory(root: &Path) -> Result<()> {
     let mut text = String::new();
     for file in descendants(root) {
-        let size = file.symlink_metadata().at(&file)?.len();
+        let size = file.symlink_metadata().at("read", &file)?.len();
         let name = file.strip_prefix(root).ok().and_then(Path::to_str);
         text.extend(name.map(|name| format!("{size} {name}\0")));
     }
     let file = root.join(INVENTORY);
-    fs::write(&file, text + "end").at(&file)
+    Ok(fs::write(&file, text + "end").at("write", &file)?)
 }
 
 /// Whether an entry has all its files at their sizes. A process looks at each entry once.
@@ -159,11 +160,11 @@ pub(crate) fn draft(path: &Path) -> Result<tempfile::TempDir> {
     }
     let readable = fs::Permissions::from_mode(0o755);
     let mut builder = tempfile::Builder::new();
-    builder
+    Ok(builder
         .prefix(&prefix)
         .permissions(readable)
         .tempdir_in(parent)
-        .at(parent)
+        .at("write to", parent)?)
 }
 
 /// A folder of small executable files, named after their contents. It takes no lock: whoever
@@ -181,18 +182,19 @@ pub(crate) fn scripts(files: &[(String, String)], setup: &Setup) -> Result<PathB
     if existed {
         remove(&path)?;
     }
-    fs::create_dir_all(&parent).at(&parent)?;
+    fs::create_dir_all(&parent).at("create", &parent)?;
     let mut builder = tempfile::Builder::new();
     builder.permissions(fs::Permissions::from_mode(0o755));
-    let draft = builder.tempdir_in(&parent).at(&parent)?;
+    let draft = builder.tempdir_in(&parent).at("write to", &parent)?;
     for (name, text) in files {
         let file = draft.path().join(name);
-        fs::write(&file, text).at(&file)?;
-        fs::set_permissions(&file, fs::Permissions::from_mode(0o755)).at(&file)?;
+        fs::write(&file, text).at("write", &file)?;
+        fs::set_permissions(&file, fs::Permissions::from_mode(0o755))
+            .at("set the mode of", &file)?;
     }
     match fs::rename(draft.path(), &path) {
         Err(_) if path.is_dir() => {}
-        other => other.at(&path)?,
+        other => other.at("create", &path)?,
     }
     Ok(path)
 }
@@ -200,6 +202,6 @@ pub(crate) fn scripts(files: &[(String, String)], setup: &Setup) -> Result<PathB
 /// A sysroot with nothing in it.
 pub(crate) fn empty(setup: &Setup) -> Result<PathBuf> {
     let path = setup.root()?.join("sysroot/empty");
-    fs::create_dir_all(&path).at(&path)?;
+    fs::create_dir_all(&path).at("create", &path)?;
     Ok(path)
 }

@@ -3,12 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use plugsmith_cpu::Arch;
-use target_lexicon::{
-    Aarch64Architecture, Architecture, Endianness, Environment, OperatingSystem, Triple,
-};
+use plugsmith_cpu::{Arch, Triple};
+use plugsmith_spelling::{did_you_mean, nearest};
+use target_lexicon::{Aarch64Architecture, Architecture, Endianness, Environment, OperatingSystem};
 
-use crate::error::nearest;
 use crate::{Error, Result};
 
 /// The C library of a target.
@@ -64,8 +62,7 @@ impl Target {
     pub fn parse(name: &str) -> Result<Self> {
         Self::read(name).map_err(|why| {
             let known = Self::KNOWN.into_iter().chain(["aarch64-oe-linux"]);
-            let arch = name.split('-').next().unwrap_or(name);
-            let arch = match arch {
+            let arch = match Triple::split(name).machine {
                 "arm64" => "aarch64",
                 "amd64" | "x86-64" | "x64" => "x86_64",
                 other => other,
@@ -73,22 +70,19 @@ impl Target {
             let same_arch = || {
                 Self::KNOWN
                     .into_iter()
-                    .find(|known| known.split('-').next() == Some(arch))
+                    .find(|known| Triple::split(known).machine == arch)
             };
-            let hint = match nearest(name, known).or_else(same_arch) {
-                Some(known) => format!("did you mean `{known}`?"),
-                None => "`plugsmith toolchains` lists the targets".to_owned(),
-            };
+            let hint = did_you_mean(nearest(name, known).or_else(same_arch))
+                .unwrap_or_else(|| "`plugsmith toolchains` lists the targets".to_owned());
             Error::Invalid(format!("unknown target `{name}`: {why}; {hint}"))
         })
     }
 
     fn read(name: &str) -> Result<Self, String> {
         // Clang puts Android's API level at the end of the triple; target-lexicon does not.
-        let bare = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        let android = bare.ends_with("android") || bare.ends_with("androideabi");
-        let (triple, level) = name.split_at(if android { bare.len() } else { name.len() });
-        let triple = Triple::from_str(triple).map_err(|error| error.to_string().to_lowercase())?;
+        let level = Triple::split(name).api_level;
+        let triple = target_lexicon::Triple::from_str(&name[..name.len() - level.len()])
+            .map_err(|error| error.to_string().to_lowercase())?;
         let little = triple.endianness() == Ok(Endianness::Little);
         let arch = match triple.architecture {
             Architecture::Aarch64(Aarch64Architecture::Aarch64) if name.starts_with("aarch64") => {
@@ -122,7 +116,7 @@ impl Target {
             (other, _) => return Err(format!("the ABI `{other}` is not supported there")),
         };
         let api = match level.parse() {
-            _ if !android => None,
+            _ if libc != Libc::Bionic => None,
             _ if level.is_empty() => Some(LOWEST_API),
             Ok(level @ LOWEST_API..) => Some(level),
             _ => return Err(format!("the lowest API level is {LOWEST_API}")),

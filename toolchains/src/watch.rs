@@ -5,9 +5,11 @@ use std::process::Command;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use plugsmith_os::process;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Error, Result, Setup, folder, process};
+use crate::process::untranslated;
+use crate::{Error, Result, Setup, folder};
 
 const MEGABYTE: u64 = 1_000_000;
 
@@ -101,7 +103,7 @@ pub(crate) fn output(
 ) -> Result<String> {
     ensure_room(0, doing, setup)?;
     let mut progress = StepProgress::start(doing, setup);
-    let child = process::start(command)?;
+    let child = process::spawn_piped(untranslated(command))?;
     let id = Pid::from_child(&child);
     // Not joined: the children of a program that was killed may keep its pipes open.
     let (sender, ended) = channel();
@@ -118,7 +120,10 @@ pub(crate) fn output(
             Err(_) => progress.tick(|| format!("{} MB on disk", size(folder) / MEGABYTE)),
         }
     };
-    process::conclude(command, ended).map_err(|error| explain(error, doing, setup))
+    let finished = process::finish(command, ended);
+    Ok(finished
+        .map_err(|error| explain(error.into(), doing, setup))?
+        .stdout)
 }
 
 fn size(folder: &Path) -> u64 {

@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use plugsmith_os::process;
 use plugsmith_toolchains::{Setup, pip};
 
 use crate::{cargo, execute};
@@ -112,9 +113,8 @@ pub fn registry_crate(setup: &Setup, pinned: &str) -> Result<(PathBuf, PathBuf)>
     metadata
         .current_dir(&project)
         .args(["metadata", "--format-version=1"]);
-    let output = metadata.stderr(std::io::stderr()).output()?;
-    ensure!(output.status.success(), "cargo could not fetch {pinned}");
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let ended = process::run(&mut metadata).with_context(|| format!("cannot fetch {pinned}"))?;
+    let metadata: serde_json::Value = serde_json::from_str(&ended.stdout)?;
     let mut packages = metadata["packages"].as_array().into_iter().flatten();
     let manifest =
         packages.find_map(|it| it["manifest_path"].as_str().filter(|_| it["name"] == name));

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use plugsmith_os::process;
 
 use crate::cargo;
 
@@ -29,10 +30,9 @@ impl Program {
             "--package=plugsmith",
             "--message-format=json-render-diagnostics",
         ]);
-        let output = build.stderr(Stdio::inherit()).output()?;
-        ensure!(output.status.success(), "the release build failed");
+        let ended = process::run_attached(build.stdout(Stdio::piped()))?;
         let messages =
-            serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+            serde_json::Deserializer::from_str(&ended.stdout).into_iter::<serde_json::Value>();
         let programs = messages
             .flatten()
             .filter_map(|it| it["executable"].as_str().map(PathBuf::from));

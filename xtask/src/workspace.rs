@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+use plugsmith_os::process;
 
 /// The root of this repository.
 pub fn repository() -> &'static Path {
@@ -20,9 +21,5 @@ pub fn cargo() -> Command {
 
 /// Runs a command with our own stdout and stderr, and fails if it does.
 pub fn execute(command: &mut Command) -> Result<()> {
-    let status = command
-        .status()
-        .with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed ({status})");
-    Ok(())
+    Ok(process::run_attached(command).map(drop)?)
 }

@@ -1,7 +1,9 @@
 //! Why a build could not be done. A build that ran and failed is an outcome, not an error.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use plugsmith_os::FileError;
 
 /// Why plugsmith could not do what was asked.
 #[derive(Debug, thiserror::Error)]
@@ -44,17 +46,18 @@ impl From<plugsmith_package::Error> for Error {
     }
 }
 
-/// Names the file in an I/O error.
-pub(crate) trait Context<T> {
-    fn at(self, action: &'static str, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> Context<T> for io::Result<T> {
-    fn at(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|source| Error::File {
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        let FileError {
             action,
-            path: path.to_owned(),
+            path,
             source,
-        })
+            ..
+        } = error;
+        Self::File {
+            action,
+            path,
+            source,
+        }
     }
 }

@@ -4,8 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
+
 use crate::Error;
-use crate::error::Context;
 
 /// The build folder's name, beside the manifest.
 pub const NAME: &str = ".plugsmith";
@@ -100,19 +101,19 @@ pub fn lock(path: &Path, before_waiting: impl FnOnce()) -> Result<File, Error> {
             before_waiting();
             file.lock().at("lock", path)?;
         }
-        Err(TryLockError::Error(error)) => return Err(error).at("lock", path),
+        Err(TryLockError::Error(error)) => Err(error).at("lock", path)?,
     }
     Ok(file)
 }
 
 pub fn create(folder: &Path) -> Result<(), Error> {
-    fs::create_dir_all(folder).at("create", folder)
+    Ok(fs::create_dir_all(folder).at("create", folder)?)
 }
 
 /// Writes a file, and the folders that lead to it.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
     path.parent().map_or(Ok(()), create)?;
-    fs::write(path, contents).at("write", path)
+    Ok(fs::write(path, contents).at("write", path)?)
 }
 
 /// Writes a file unless it holds this already, since other build systems go by its time.
@@ -132,6 +133,6 @@ pub fn remove(path: &Path) -> Result<(), Error> {
         fs::remove_file(path)
     } {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        other => other.at("remove", path),
+        other => Ok(other.at("remove", path)?),
     }
 }

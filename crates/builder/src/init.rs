@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::error::Context;
+use plugsmith_os::At;
+
 use crate::manifest::FILE_NAME;
 use crate::{Error, folder};
 

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use plugsmith_spelling::{did_you_mean, nearest};
+
 use crate::Manifest;
-use crate::manifest::{Mistake, Text, nearest};
+use crate::manifest::{Mistake, Text};
 
 /// Stands before each escaped byte of a name that is not UTF-8. No real name holds it.
 const NOT_UTF8: char = '\0';
@@ -155,10 +157,8 @@ fn advise(
     let same_name = candidates
         .iter()
         .find(|candidate| candidate.ends_with(name));
-    match nearest(&pattern.value, &candidates).or(same_name) {
-        Some(candidate) => format!("did you mean `{candidate}`?"),
-        None => "paths are relative to the manifest's folder".to_owned(),
-    }
+    did_you_mean(nearest(&pattern.value, &candidates).or(same_name))
+        .unwrap_or_else(|| "paths are relative to the manifest's folder".to_owned())
 }
 
 impl Manifest {

@@ -5,10 +5,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use plugsmith_bundle::{Destination, SigningKey, Staged};
+use plugsmith_os::At;
 use plugsmith_toolchains::Setup;
 
 use crate::contents::{self, Contents};
-use crate::error::Context;
 use crate::formats::{Packaging, Subject};
 use crate::jobs::{Done, Log, Product, Session, Stop};
 use crate::manifest::TargetSettings;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use plugsmith_bundle::{Destination, SigningKey, Staged};
+use plugsmith_os::At;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Context;
 use crate::formats::{Packaging, Subject};
 use crate::jobs::Session;
 use crate::optional::Skipped;

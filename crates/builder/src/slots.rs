@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 
+use plugsmith_os::At;
 use rustix::fs::{CWD, Mode, mkfifoat};
 
-use crate::error::Context;
 use crate::{Error, folder};
 
 /// Names the pipe to the script.

@@ -34,17 +34,3 @@ pub fn is_library(word: &str) -> bool {
     !word.starts_with('-')
         && (name.ends_with(".a") || name.ends_with(".so") || name.contains(".so."))
 }
-
-/// The words as a shell would take them.
-pub fn quote<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
-    let one = |word: S| {
-        let word = word.as_ref();
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+=/.,:@".contains(c);
-        if !word.is_empty() && word.chars().all(is_plain) {
-            word.to_owned()
-        } else {
-            format!("'{}'", word.replace('\'', r"'\''"))
-        }
-    };
-    words.into_iter().map(one).collect::<Vec<_>>().join(" ")
-}

@@ -6,10 +6,11 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use plugsmith_input::{Item, Limits};
+use plugsmith_os::At;
 use tar::{EntryType, Header};
 
 use crate::Error;
-use crate::error::{Doing, invalid};
+use crate::error::invalid;
 use crate::manifest::{self, File};
 use crate::tree::{create_parent, mode, set_mode};
 
@@ -59,7 +60,7 @@ pub(crate) fn write<'a>(
         }
         tar.into_inner()?.finish()?.flush()
     };
-    write().doing("write", archive)
+    Ok(write().at("write", archive)?)
 }
 
 fn header(kind: EntryType, executable: bool, size: u64) -> Header {
@@ -78,11 +79,11 @@ fn header(kind: EntryType, executable: bool, size: u64) -> Header {
 /// Only regular files are made, so nothing can lead out of that folder, and it appears whole or
 /// not at all. It must not exist yet. The hashes are not checked: that is [`verify`](crate::verify).
 pub fn unpack(archive: &Path, into: &Path) -> Result<PathBuf, Error> {
-    fs::create_dir_all(into).doing("create", into)?;
+    fs::create_dir_all(into).at("create", into)?;
     let partial = tempfile::Builder::new()
         .prefix(".unpacking")
         .tempdir_in(into);
-    let partial = partial.doing("write to", into)?;
+    let partial = partial.at("write to", into)?;
     let paths = unpack_files(archive, partial.path())?;
     let top = |path: &String| path.split('/').next().unwrap_or(path).to_owned();
     let tops: BTreeSet<_> = paths.iter().map(top).collect();
@@ -94,7 +95,7 @@ pub fn unpack(archive: &Path, into: &Path) -> Result<PathBuf, Error> {
         );
     };
     let folder = into.join(top);
-    fs::rename(partial.path().join(top), &folder).doing("create", &folder)?;
+    fs::rename(partial.path().join(top), &folder).at("create", &folder)?;
     Ok(folder)
 }
 
@@ -122,12 +123,12 @@ fn unpack_item(root: &Path, path: &str, item: Item<'_>) -> Result<(), Error> {
             contents,
             ..
         } => {
-            let mut file = fs::File::create_new(&to).doing("unpack", Path::new(path))?;
-            io::copy(contents, &mut file).doing("unpack", Path::new(path))?;
+            let mut file = fs::File::create_new(&to).at("unpack", Path::new(path))?;
+            io::copy(contents, &mut file).at("unpack", Path::new(path))?;
             set_mode(&to, executable)
         }
         Item::Hardlink(target) => {
-            fs::hard_link(root.join(target), &to).doing("unpack", Path::new(path))
+            Ok(fs::hard_link(root.join(target), &to).at("unpack", Path::new(path))?)
         }
         Item::Symlink(_) | Item::Special => {
             invalid!("`{path}` is a symbolic link or device, and a bundle has none")

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use object::elf;
-use plugsmith_cpu::{Arch, Cpu};
+use plugsmith_cpu::{Arch, Cpu, Triple};
 
 use crate::manifest::{FILE_NAME, Manifest, Plugin};
 
@@ -67,7 +67,7 @@ pub(crate) fn contradictions(
 
 fn architecture(manifest: &Manifest) -> Option<String> {
     let Manifest { arch, target, .. } = manifest;
-    let of_target = target.split('-').next().and_then(Arch::parse);
+    let of_target = Triple::split(target).arch();
     match Arch::parse(arch) {
         None if !arch.is_empty() => Some(format!("has the unknown `arch` `{arch}`")),
         Some(stated) if of_target.is_some_and(|it| it != stated) => {

@@ -10,10 +10,10 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use plugsmith_input::Bytes;
+use plugsmith_os::At;
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
-use crate::error::Doing;
 use crate::names::check_path;
 use crate::tree::{create_parent, set_mode, sha256};
 
@@ -133,7 +133,7 @@ impl Destination {
             if self.files.is_empty() {
                 return Ok(());
             }
-            fs::create_dir_all(&self.folder).doing("create", &self.folder)?;
+            fs::create_dir_all(&self.folder).at("create", &self.folder)?;
         }
         let _lock = self.lock();
         let replaced = self.replaced()?;
@@ -199,7 +199,7 @@ impl Destination {
         // An earlier output can be withdrawn even from a full disk.
         let tolerate = |result: io::Result<()>| match self.files.is_empty() {
             true => Ok(()),
-            false => result.doing("write to", &self.folder),
+            false => result.at("write to", &self.folder),
         };
         tolerate(fs::create_dir_all(&partial))?;
         // An interrupted commit may have made the folders for a file that never came.
@@ -216,7 +216,7 @@ impl Destination {
                 Contents::Given(bytes) => write(bytes),
                 Contents::Copied(from) => write(&Bytes::map(from)?),
             };
-            let hash = hash.doing("write", &self.folder.join(&file.path))?;
+            let hash = hash.at("write", self.folder.join(&file.path))?;
             set_mode(&draft(index), file.executable)?;
             files.push((file.path.clone(), hash));
         }
@@ -234,7 +234,7 @@ impl Destination {
             create_parent(&path)?;
             // An empty folder may be in its place.
             let _ = fs::remove_dir(&path);
-            fs::rename(draft(index), &path).doing("write", &path)?;
+            fs::rename(draft(index), &path).at("write", &path)?;
         }
         Ok(())
     }
@@ -244,7 +244,7 @@ impl Destination {
         let file = self.folder.join(path);
         match fs::remove_file(&file) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            other => other.doing("remove", &file)?,
+            other => other.at("remove", &file)?,
         }
         self.remove_empty_folders(path);
         Ok(())

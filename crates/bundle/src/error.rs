@@ -1,9 +1,10 @@
 //! Why a bundle could not be made or read.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use plugsmith_input::printable;
+use plugsmith_os::FileError;
 
 /// Why a bundle could not be made or read. What is wrong with its binaries is a finding instead.
 #[derive(Debug, thiserror::Error)]
@@ -44,17 +45,18 @@ macro_rules! invalid {
 }
 pub(crate) use invalid;
 
-/// Names the file in an I/O error.
-pub(crate) trait Doing<T> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> Doing<T> for io::Result<T> {
-    fn doing(self, action: &'static str, path: &Path) -> Result<T, Error> {
-        self.map_err(|error| Error::Io {
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        let FileError {
             action,
-            path: path.to_owned(),
-            error,
-        })
+            path,
+            source,
+            ..
+        } = error;
+        Self::Io {
+            action,
+            path,
+            error: source,
+        }
     }
 }

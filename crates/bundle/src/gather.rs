@@ -9,10 +9,11 @@ use plugsmith_audit::{LibraryOverride, Treatment};
 use plugsmith_cpu::Cpu;
 use plugsmith_elf::Facts;
 use plugsmith_input::Bytes;
+use plugsmith_os::At;
 use rayon::prelude::*;
 
 use crate::closure::{Closure, Found, Named};
-use crate::error::{Doing, invalid};
+use crate::error::invalid;
 use crate::manifest::{self, Library, Manifest};
 use crate::names::{file_name, is_name};
 use crate::part::Part;
@@ -266,7 +267,7 @@ fn add_binaries(
     }
     let edited = placed.par_iter().map(|(path, placed)| {
         let work = work.join("edit").join(path);
-        std::fs::create_dir_all(&work).doing("create", &work)?;
+        std::fs::create_dir_all(&work).at("create", &work)?;
         edit(spec, path, placed, patchelf.get(), &work)
     });
     for ((path, placed), edited) in placed.iter().zip(edited.collect::<Vec<_>>()) {
@@ -392,7 +393,7 @@ fn add_components(part: &mut Part, components: &[Component]) {
 }
 
 fn add_data(tree: &mut Tree, from: &Path, to: &str, depth: usize) -> Result<(), Error> {
-    let metadata = from.metadata().doing("read", from)?;
+    let metadata = from.metadata().at("read", from)?;
     if !metadata.is_dir() {
         return tree.copy(to, from, metadata.permissions().mode() & 0o100 != 0);
     }
@@ -402,8 +403,8 @@ fn add_data(tree: &mut Tree, from: &Path, to: &str, depth: usize) -> Result<(), 
             from.display()
         );
     }
-    for child in from.read_dir().doing("read", from)? {
-        let child = child.doing("read", from)?.path();
+    for child in from.read_dir().at("read", from)? {
+        let child = child.at("read", from)?.path();
         add_data(
             tree,
             &child,

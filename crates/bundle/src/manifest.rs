@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use plugsmith_audit::{LibraryOverride, Predicate, Waiver};
-use plugsmith_cpu::Arch;
+use plugsmith_cpu::{Arch, Triple};
 use plugsmith_input::Bytes;
 use serde::{Deserialize, Serialize};
 
@@ -227,7 +227,7 @@ impl Manifest {
 
     /// Its architecture, if that is one of ours.
     pub(crate) fn arch(&self) -> Option<Arch> {
-        Arch::parse(&self.arch).or_else(|| Arch::parse(self.target.split('-').next()?))
+        Arch::parse(&self.arch).or_else(|| Triple::split(&self.target).arch())
     }
 
     /// The paths that it names outside `files`.

@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use plugsmith_input::{Bytes, Claim, Item, Limits};
+use plugsmith_os::At;
 use serde::Deserialize;
 
-use crate::error::{Doing, invalid};
+use crate::error::invalid;
 use crate::names::{check_name, file_name};
 use crate::records::{self, SUMS};
 use crate::tree::sha256;
@@ -210,8 +211,8 @@ fn add<T>(files: &mut BTreeMap<String, T>, name: String, file: T) -> Result<(), 
 /// The files in a folder that are neither hidden nor made from the others.
 fn listed(folder: &Path) -> Result<BTreeMap<String, PathBuf>, Error> {
     let mut files = BTreeMap::new();
-    for entry in fs::read_dir(folder).doing("read", folder)? {
-        let path = entry.doing("read", folder)?.path();
+    for entry in fs::read_dir(folder).at("read", folder)? {
+        let path = entry.at("read", folder)?.path();
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let is_derived = name == SUMS || name.ends_with(".sha256") || name.ends_with(".minisig");
         if path.is_file() && !is_derived && !name.starts_with('.') {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use plugsmith_audit::{
     Device, Family, FileClaim, Libc, Options, Policy, Priority, Treatment, Version, check,
 };
+use plugsmith_cpu::Triple;
 use plugsmith_elf::Facts;
 
 use crate::{Dlopen, Error, Extras, Plugin, Spec};
@@ -27,11 +28,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn libc(&self) -> Libc {
-        match self.spec.target.rsplit('-').next().unwrap_or_default() {
-            environment if environment.starts_with("android") => Libc::Bionic,
-            environment if environment.starts_with("musl") => Libc::Musl,
-            _ => Libc::Glibc,
-        }
+        Libc::of_triple(&Triple::split(&self.spec.target)).unwrap_or_default()
     }
 
     pub fn prefers_the_devices(&self, soname: &str) -> bool {

@@ -8,9 +8,9 @@ use std::process::Command;
 use object::{Object, ObjectSection, SectionFlags, SectionKind};
 use plugsmith_elf::{Facts, Symbol};
 use plugsmith_input::{Bytes, printable};
+use plugsmith_os::{At, process};
 use sha2::{Digest, Sha256};
 
-use crate::error::Doing;
 use crate::tree::sha256;
 use crate::{Error, fallback};
 
@@ -232,7 +232,7 @@ pub(crate) fn split_debug(objcopy: &[OsString], from: &Path, work: &Path) -> Res
 /// Equal for two files that behave alike once loaded. Their build IDs may differ, as those cover
 /// the debug information, which records the compiler's flags.
 pub(crate) fn loaded_digest(file: &Path) -> Result<String, Error> {
-    let bytes = fs::read(file).doing("read", file)?;
+    let bytes = fs::read(file).at("read", file)?;
     let loaded = digest(&bytes, |section| {
         let SectionFlags::Elf { sh_flags } = section.flags() else {
             return false;
@@ -260,16 +260,13 @@ fn digest(bytes: &[u8], chosen: impl Fn(&object::Section<'_, '_>) -> bool) -> Op
 
 fn run(command: &mut Command) -> Result<(), String> {
     let program = Path::new(command.get_program()).display().to_string();
-    let output = command
-        .output()
-        .map_err(|error| format!("cannot run {program}: {error}"))?;
-    if output.status.success() {
-        return Ok(());
-    }
-    let said = String::from_utf8_lossy(&output.stderr);
-    Err(format!(
-        "{program} ended with {}: {}",
-        output.status,
-        printable(said.trim())
-    ))
+    process::run(command)
+        .map(drop)
+        .map_err(|error| match error {
+            process::Error::Unstarted(error) => format!("{error}: {}", error.source),
+            process::Error::Failed(ended) => {
+                let said = printable(ended.stderr.trim());
+                format!("{program} ended with {}: {said}", ended.status)
+            }
+        })
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use plugsmith_audit::{Report, Usage};
 use plugsmith_input::Bytes;
+use plugsmith_os::At;
 use serde::Serialize;
 use tempfile::TempDir;
 
 use crate::assemble::{Assembled, assemble};
 use crate::destination::{Destination, PARTIAL};
-use crate::error::{Doing, invalid};
+use crate::error::invalid;
 use crate::manifest::{self, Manifest};
 use crate::part::Part;
 use crate::{Error, Extras, SigningKey, Spec, archive, fallback, gate, gather, records, verify};
@@ -92,11 +93,11 @@ pub fn merge(parts: &[PathBuf], scratch: Option<&Path>) -> Result<Staged, Error>
 
 fn work_folder(scratch: Option<&Path>) -> Result<TempDir, Error> {
     let scratch = scratch.map_or_else(std::env::temp_dir, Path::to_owned);
-    std::fs::create_dir_all(&scratch).doing("create", &scratch)?;
+    std::fs::create_dir_all(&scratch).at("create", &scratch)?;
     let work = tempfile::Builder::new()
         .prefix("plugsmith-stage-")
         .tempdir_in(&scratch);
-    work.doing("write to", &scratch)
+    Ok(work.at("write to", &scratch)?)
 }
 
 impl Staged {

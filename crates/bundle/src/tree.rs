@@ -7,10 +7,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use plugsmith_input::Bytes;
+use plugsmith_os::At;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
-use crate::error::{Doing, invalid};
+use crate::error::invalid;
 use crate::manifest::File;
 use crate::names::check_path;
 
@@ -22,7 +23,7 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub fn create(root: PathBuf) -> Result<Self, Error> {
-        fs::create_dir_all(&root).doing("create", &root)?;
+        fs::create_dir_all(&root).at("create", &root)?;
         let files = BTreeMap::new();
         Ok(Self { root, files })
     }
@@ -36,7 +37,7 @@ impl Tree {
             executable,
         };
         if let Some(to) = self.admit(file)? {
-            fs::write(&to, contents).doing("write", &to)?;
+            fs::write(&to, contents).at("write", &to)?;
             set_mode(&to, executable)?;
         }
         Ok(())
@@ -50,7 +51,7 @@ impl Tree {
     pub fn link(&mut self, file: File, from: &Path) -> Result<(), Error> {
         if let Some(to) = self.admit(file)? {
             let copy = |_| fs::copy(from, &to).map(drop);
-            fs::hard_link(from, &to).or_else(copy).doing("write", &to)?;
+            fs::hard_link(from, &to).or_else(copy).at("write", &to)?;
         }
         Ok(())
     }
@@ -75,7 +76,7 @@ impl Tree {
 
 pub(crate) fn create_parent(path: &Path) -> Result<(), Error> {
     let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent).doing("create", parent)
+    Ok(fs::create_dir_all(parent).at("create", parent)?)
 }
 
 /// The two modes that a bundle knows, whatever the umask.
@@ -85,7 +86,7 @@ pub(crate) fn mode(executable: bool) -> u32 {
 
 pub(crate) fn set_mode(path: &Path, executable: bool) -> Result<(), Error> {
     let permissions = fs::Permissions::from_mode(mode(executable));
-    fs::set_permissions(path, permissions).doing("set the mode of", path)
+    Ok(fs::set_permissions(path, permissions).at("set the mode of", path)?)
 }
 
 pub(crate) fn sha256(contents: &[u8]) -> String {

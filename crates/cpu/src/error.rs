@@ -1,7 +1,8 @@
 //! Why a description of a CPU could not be read.
 
+use plugsmith_spelling::did_you_mean;
+
 use crate::Arch;
-use crate::everyday::bare;
 
 /// A description of a CPU that could not be read. The message carries any suggestion.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -49,21 +50,5 @@ const EXAMPLES: &str = "name a core (cortex-a53, haswell), a level (armv8.2-a+do
 const SPELLING: &str = "features are spelled as GCC and Clang spell them";
 
 fn hint(suggestion: &Option<String>, otherwise: &str) -> String {
-    match suggestion {
-        Some(name) => format!("did you mean `{name}`?"),
-        None => otherwise.into(),
-    }
-}
-
-/// The known name that `name` is most likely a slip for.
-pub(crate) fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
-    let wanted = bare(name);
-    known
-        .map(|candidate| {
-            let letters = strsim::damerau_levenshtein(&wanted, &bare(candidate));
-            (letters, strsim::levenshtein(name, candidate), candidate)
-        })
-        .min_by_key(|&(letters, all, _)| (letters, all))
-        .filter(|&(letters, ..)| letters <= wanted.len().div_ceil(3))
-        .map(|(.., candidate)| candidate.into())
+    did_you_mean(suggestion).unwrap_or_else(|| otherwise.into())
 }

@@ -1,13 +1,10 @@
 //! The compilers' name for a CPU or a feature that was spelled another way.
 
+use plugsmith_spelling::normalise;
+
 use crate::answers::Answers;
 use crate::table::rows;
 use crate::{Arch, Feature, catalogue};
-
-/// A name without the marks that people leave out or mix up.
-pub(crate) fn bare(name: &str) -> String {
-    name.replace(['-', '_', '.', ' '], "")
-}
 
 /// The usual name of the CPU that `name` means: `armv8.2-a` for `armv8.2`, `x86-64` for `amd64`.
 pub(crate) fn cpu(arch: Arch, name: &str) -> Option<String> {
@@ -28,11 +25,11 @@ pub(crate) fn cpu(arch: Arch, name: &str) -> Option<String> {
 /// A level or a core, with or without the parts of its name that go without saying.
 fn model(arch: Arch, name: &str) -> Option<&'static str> {
     let name = match name.starts_with("armv") {
-        true => bare(&name.replace(".0", "")),
-        false => bare(name),
+        true => normalise(&name.replace(".0", "")),
+        false => normalise(name),
     };
     let is_meant = |known: &&str| {
-        let known = bare(known);
+        let known = normalise(known);
         let short = match known.starts_with("armv") {
             true => known.strip_suffix('a'),
             false => known.strip_prefix("cortex"),
@@ -64,20 +61,22 @@ fn features(arch: Arch, name: &str) -> Option<Vec<&'static str>> {
     if let Some(usual) = listed(arch, "+", name) {
         return Some(usual.split_whitespace().collect());
     }
-    let name = bare(name);
+    let name = normalise(name);
     let mut usual = catalogue::of(arch).extension_names();
-    if let Some(usual) = usual.find(|known| bare(known) == name) {
+    if let Some(usual) = usual.find(|known| normalise(known) == name) {
         return Some(vec![usual]);
     }
     let mut reported = Answers::of(arch).words.iter();
-    let (_, features) = reported.find(|(known, _)| bare(known) == name)?;
+    let (_, features) = reported.find(|(known, _)| normalise(known) == name)?;
     Some(features.iter().map(Feature::name).collect())
 }
 
 /// What the table gives for a spelling that it writes after `mark`.
 fn listed(arch: Arch, mark: &str, name: &str) -> Option<&'static str> {
-    let wanted = format!("{mark}{}", bare(name));
+    let wanted = format!("{mark}{}", normalise(name));
     rows(include_str!("../data/everyday.txt"))
-        .find(|row| row.section == arch.name() && row.words(0).any(|word| bare(word) == wanted))
+        .find(|row| {
+            row.section == arch.name() && row.words(0).any(|word| normalise(word) == wanted)
+        })
         .map(|row| row.column(1))
 }

@@ -25,6 +25,7 @@ mod floor;
 mod set;
 mod spec;
 mod table;
+mod triple;
 
 pub use arch::Arch;
 pub use cpu::Cpu;
@@ -33,5 +34,6 @@ pub use feature::{Feature, Probe, Register};
 pub use flags::strip_tune_flags;
 pub use floor::{cores, devices, devices_lacking, levels, lowest_level};
 pub use set::FeatureSet;
+pub use triple::Triple;
 
 include!(concat!(env!("OUT_DIR"), "/constants.rs"));

@@ -2,9 +2,10 @@
 
 use std::str::FromStr;
 
+use plugsmith_spelling::nearest;
+
 use crate::answers::Answers;
 use crate::cpu::plus;
-use crate::error::nearest;
 use crate::{Arch, Cpu, Error, FeatureSet, aarch64, arm, catalogue, everyday};
 
 /// Whose way of spelling is understood.
@@ -70,20 +71,20 @@ fn unknown_cpu(name: &str, wanted: Option<Arch>) -> Error {
     let known = arches.flat_map(|arch| catalogue::of(arch).names());
     Error::UnknownCpu {
         name: name.into(),
-        suggestion: meant.or_else(|| nearest(name, known)),
+        suggestion: meant.or_else(|| nearest(name, known).map(String::from)),
     }
 }
 
 fn unknown_feature(name: &str, arch: Arch) -> Error {
     // On aarch64 `neon` stays unknown, since it is what makes `armv8-a+neon` a 32-bit CPU.
     let near = match (arch, name) {
-        (Arch::Aarch64, "neon") => Some("simd".into()),
+        (Arch::Aarch64, "neon") => Some("simd"),
         _ => {
             let reported = Answers::of(arch).words.iter().map(|&(word, _)| word);
             nearest(name, catalogue::of(arch).extension_names().chain(reported))
         }
     };
-    let usual = near.map(|near| everyday::extension(arch, &near).join("+"));
+    let usual = near.map(|near| everyday::extension(arch, near).join("+"));
     Error::UnknownFeature {
         name: name.into(),
         arch,

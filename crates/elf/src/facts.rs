@@ -150,6 +150,19 @@ pub enum Libc {
     Bionic,
 }
 
+impl Libc {
+    /// The C library that a triple names, if it names one.
+    pub fn of_triple(triple: &plugsmith_cpu::Triple<'_>) -> Option<Self> {
+        let known = [
+            ("android", Self::Bionic),
+            ("musl", Self::Musl),
+            ("gnu", Self::Glibc),
+        ];
+        let named = known.iter().find(|it| triple.environment.starts_with(it.0));
+        named.map(|(_, libc)| *libc)
+    }
+}
+
 impl fmt::Display for Libc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use plugsmith_os::FileError;
+
 /// Why the harness could not do its job.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -40,15 +42,21 @@ pub enum Error {
     Toolchain(#[from] plugsmith_toolchains::Error),
 }
 
-impl Error {
-    pub(crate) fn io(
-        verb: &'static str,
-        path: impl Into<PathBuf>,
-    ) -> impl FnOnce(io::Error) -> Self {
-        let path = path.into();
-        move |cause| Self::Io { verb, path, cause }
-    }
-}
-
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        let FileError {
+            action,
+            path,
+            source,
+            ..
+        } = error;
+        Self::Io {
+            verb: action,
+            path,
+            cause: source,
+        }
+    }
+}

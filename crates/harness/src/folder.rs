@@ -4,7 +4,9 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result};
+use plugsmith_os::At;
+
+use crate::Result;
 
 #[derive(Debug)]
 pub(crate) struct Folder(tempfile::TempDir);
@@ -12,8 +14,7 @@ pub(crate) struct Folder(tempfile::TempDir);
 impl Folder {
     pub fn new() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("plugsmith-").tempdir();
-        let refused = Error::io("make a folder in", std::env::temp_dir());
-        folder.map(Self).map_err(refused)
+        Ok(Self(folder.at("make a folder in", std::env::temp_dir())?))
     }
 
     pub fn path(&self) -> &Path {
@@ -26,7 +27,7 @@ impl Folder {
         fs::create_dir_all(path.parent().unwrap_or(self.path()))
             .and_then(|()| fs::write(&path, contents))
             .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o755)))
-            .map_err(Error::io("write", &path))?;
+            .at("write", &path)?;
         Ok(path)
     }
 }

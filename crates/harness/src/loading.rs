@@ -10,13 +10,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use plugsmith_cpu::{Arch, Cpu, FeatureSet};
+use plugsmith_os::At;
 use plugsmith_toolchains::{Emulator, Setup, Target};
 
 use crate::fault::{self, Fault};
 use crate::folder::Folder;
 use crate::model::{Model, Models, reported};
 use crate::watchdog::{End, Finished, watch};
-use crate::{Error, Result, image};
+use crate::{Result, image};
 
 /// A library to load, and the device to stand in for.
 #[derive(Clone, Debug)]
@@ -120,16 +121,16 @@ impl Loader {
             None => any_root(&target, setup)?,
         };
         let root = emulator.root();
-        let root = root.canonicalize().map_err(Error::io("read", root))?;
+        let root = root.canonicalize().at("read", root)?;
         let (multiarch, loader) = names(arch);
         let multiarch = ["lib", "usr/lib"].map(|lib| root.join(lib).join(multiarch));
         let plain = ["lib64", "usr/lib64", "lib", "usr/lib"].map(|lib| root.join(lib));
         let folders: Vec<_> = multiarch.into_iter().chain(plain).collect();
         let mut found = folders.iter().filter_map(|f| follow(&root, f.join(loader)));
-        let absent = || Error::io("find glibc's loader", root.join("lib").join(loader));
         let interpreter = found
             .next()
-            .ok_or_else(|| absent()(std::io::ErrorKind::NotFound.into()))?;
+            .ok_or(std::io::ErrorKind::NotFound.into())
+            .at("find glibc's loader", root.join("lib").join(loader))?;
         Ok(Self {
             models: Models::new(emulator.qemu(), arch)?,
             root,
@@ -186,10 +187,10 @@ fn describe(finished: &Finished) -> String {
 
 impl<'a> Attempt<'a> {
     fn new(loader: &'a Loader, question: &Question) -> Result<Self> {
-        let absolute = |path: &Path| std::path::absolute(path).map_err(Error::io("read", path));
+        let absolute = |path: &Path| std::path::absolute(path).at("read", path);
         let folder = Folder::new()?;
         let links = folder.path().join("lib");
-        std::fs::create_dir(&links).map_err(Error::io("write", &links))?;
+        std::fs::create_dir(&links).at("write", &links)?;
         for (soname, file) in question.dependencies {
             if !soname.contains('/') {
                 // The first of two that share a name is the one that the loader would take.
@@ -198,8 +199,7 @@ impl<'a> Attempt<'a> {
         }
         let library = absolute(question.library)?;
         let beside = folder.path().join("beside");
-        symlink(library.parent().unwrap_or(&library), &beside)
-            .map_err(Error::io("write", beside))?;
+        symlink(library.parent().unwrap_or(&library), &beside).at("write", beside)?;
         Ok(Self {
             stand_ins: Vec::new(),
             loader,

@@ -9,6 +9,7 @@ use std::path::Path;
 use std::process::Command;
 
 use plugsmith_cpu::{Arch, Cpu};
+use plugsmith_os::{At, process};
 use plugsmith_toolchains::{Libc, Toolchain};
 
 use crate::folder::Folder;
@@ -155,16 +156,15 @@ impl<'a> Job<'a> {
     /// Runs a tool in the folder, so that no path of ours reaches the output.
     fn run(&self, tool: &mut Command) -> Result<()> {
         tool.current_dir(self.folder.path());
-        let output = tool.envs(self.toolchain.env()).output();
-        let output = output.map_err(Error::io("run", Path::new(tool.get_program())))?;
-        if output.status.success() {
-            return Ok(());
+        match process::run(tool.envs(self.toolchain.env())) {
+            Ok(_) => Ok(()),
+            Err(process::Error::Unstarted(error)) => Err(error.into()),
+            Err(process::Error::Failed(ended)) => Err(Error::Compile {
+                program: self.program,
+                target: self.toolchain.target().to_string(),
+                output: ended.stderr.trim_end().into(),
+            }),
         }
-        Err(Error::Compile {
-            program: self.program,
-            target: self.toolchain.target().to_string(),
-            output: String::from_utf8_lossy(&output.stderr).trim_end().into(),
-        })
     }
 
     /// Makes a library that has `soname`'s symbols and none of its code. A linker takes the first
@@ -218,7 +218,7 @@ impl<'a> Job<'a> {
     }
 
     fn install(&self, out: &Path) -> Result<()> {
-        install(&self.folder.path().join(self.program), out).map_err(Error::io("write", out))
+        Ok(install(&self.folder.path().join(self.program), out).at("write", out)?)
     }
 }
 

@@ -7,8 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 use std::{fmt, thread};
 
+use plugsmith_os::At;
+use plugsmith_os::process::spawn;
+
+use crate::Result;
 use crate::stopwatch::Stopwatch;
-use crate::{Error, Result};
 
 /// How much of the end of each output is kept.
 const KEPT_BYTES: usize = 2 << 20;
@@ -125,7 +128,7 @@ impl Tail {
 /// Runs a command in a process group of its own, and kills the group when the command ends or
 /// has had `limit` by the [`Stopwatch`].
 pub(crate) fn watch(command: &mut Command, limit: Duration) -> Result<Finished> {
-    let group = Group::new().map_err(Error::io("run", "/bin/sh"))?;
+    let group = Group::new().at("run", "/bin/sh")?;
     command.stdin(Stdio::null()).process_group(group.id());
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     // SAFETY: setrlimit is a bare system call, which is safe between fork and exec.
@@ -140,7 +143,7 @@ pub(crate) fn watch(command: &mut Command, limit: Duration) -> Result<Finished> 
             Ok(())
         });
     }
-    let mut child = spawn(command).map_err(Error::io("run", command.get_program()))?;
+    let mut child = spawn(command).at("run", command.get_program())?;
     let stdout = Tail::gather(child.stdout.take());
     let stderr = Tail::gather(child.stderr.take());
     let (id, mut stopwatch) = (child.id() as i32, Stopwatch::start(child.id()));
@@ -156,7 +159,7 @@ pub(crate) fn watch(command: &mut Command, limit: Duration) -> Result<Finished> 
     drop(group);
     let end = match status {
         Ok(status) => {
-            let status = status.map_err(Error::io("wait for", command.get_program()))?;
+            let status = status.at("wait for", command.get_program())?;
             let signalled = || End::Signalled(status.signal().unwrap_or_default());
             status.code().map_or_else(signalled, End::Exited)
         }
@@ -175,19 +178,6 @@ pub(crate) fn watch(command: &mut Command, limit: Duration) -> Result<Finished> 
         stderr: String::from_utf8_lossy(&stderr.finish()).into(),
         elapsed,
     })
-}
-
-/// A program that was just written is busy for as long as another thread's fork holds it open.
-fn spawn(command: &mut Command) -> io::Result<Child> {
-    for _ in 0..50 {
-        match command.spawn() {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                thread::sleep(Duration::from_millis(20));
-            }
-            other => return other,
-        }
-    }
-    command.spawn()
 }
 
 #[cfg(test)]

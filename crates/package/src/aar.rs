@@ -8,12 +8,13 @@ use plugsmith_audit::{Device, Family};
 use plugsmith_bundle::manifest::FILE_NAME;
 use plugsmith_cpu::Arch;
 use plugsmith_input::printable;
+use plugsmith_os::At;
 use serde_json::{Value, json};
 
 use crate::android::JniLibs;
 use crate::draft::{self, Drafts};
 use crate::entry::{self, Entry};
-use crate::error::{Result, cannot, ensure};
+use crate::error::{Result, ensure};
 use crate::format::Format;
 use crate::settings::is_package;
 use crate::source::Source;
@@ -28,8 +29,7 @@ pub fn draft(sources: &[&Source], work: &Path) -> Result<Drafts> {
     let version = names::system_version(&sources[0].manifest.version)?;
     let file = work.join(names::file(Format::Aar, name.as_str(), &version, ""));
     // The format asks for these two even of a library with no classes or resources.
-    let no_classes =
-        zipfile::write(Cursor::new(Vec::new()), &[]).map_err(cannot("write", &file))?;
+    let no_classes = zipfile::write(Cursor::new(Vec::new()), &[]).at("write", &file)?;
     let mut entries = vec![
         Entry::given("AndroidManifest.xml", android_manifest(sources, &name)?),
         Entry::given("classes.jar", no_classes.into_inner()),

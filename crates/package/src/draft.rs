@@ -5,8 +5,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use plugsmith_audit::{Device, Family, Options, Report};
+use plugsmith_os::At;
 
-use crate::error::{Error, Result, cannot};
+use crate::error::{Error, Result};
 
 /// The rules that depend on where a file lies. The others look only at its bytes, which have passed
 /// them in the bundle, and are by far the slower.
@@ -31,7 +32,7 @@ pub fn create(
         fill(&mut file)?;
         file.flush()
     };
-    write().map_err(cannot("write", path))
+    Ok(write().at("write", path)?)
 }
 
 pub fn file_name(path: &Path) -> String {

@@ -5,9 +5,10 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
 use sha2::Digest;
 
-use crate::error::{Result, cannot, ensure};
+use crate::error::{Result, ensure};
 
 /// The time of every file, as in a bundle: 2000-01-01.
 pub const MODIFIED: u32 = 946_684_800;
@@ -92,7 +93,7 @@ impl Entry {
         match &self.contents {
             Contents::Given(bytes) => Ok(bytes.clone()),
             Contents::Link(_) => Ok(Vec::new()),
-            Contents::Copied(from) => std::fs::read(from).map_err(cannot("read", from)),
+            Contents::Copied(from) => Ok(std::fs::read(from).at("read", from)?),
         }
     }
 

@@ -1,11 +1,12 @@
 //! Why there is no package.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use plugsmith_audit::Report;
 use plugsmith_bundle::Verified;
 use plugsmith_input::printable;
+use plugsmith_os::FileError;
 
 /// Why there is no package. Nothing was written.
 #[derive(Debug, thiserror::Error)]
@@ -48,16 +49,6 @@ pub enum Error {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Names the file in an I/O error.
-pub(crate) fn cannot(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Error {
-    let path = path.to_owned();
-    move |error| Error::Io {
-        action,
-        path,
-        error,
-    }
-}
-
 /// Returns early with [`Error::Invalid`].
 macro_rules! bail {
     ($($text:tt)*) => {
@@ -75,3 +66,19 @@ macro_rules! ensure {
 }
 
 pub(crate) use {bail, ensure};
+
+impl From<FileError> for Error {
+    fn from(error: FileError) -> Self {
+        let FileError {
+            action,
+            path,
+            source,
+            ..
+        } = error;
+        Self::Io {
+            action,
+            path,
+            error: source,
+        }
+    }
+}

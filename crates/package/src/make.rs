@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use plugsmith_audit::Report;
 use plugsmith_bundle::Destination;
 use plugsmith_input::printable;
+use plugsmith_os::At;
 use plugsmith_toolchains::Target;
 use rayon::prelude::*;
 
 use crate::draft::{Drafts, file_name};
-use crate::error::{Result, bail, cannot, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::format::Format;
 use crate::request::Request;
 use crate::source::Source;
@@ -36,7 +37,7 @@ pub fn package(bundles: &[PathBuf], out: &Path, request: &Request<'_>) -> Result
     let work = tempfile::Builder::new()
         .prefix("plugsmith-package-")
         .tempdir();
-    let work = work.map_err(cannot("write to", &std::env::temp_dir()))?;
+    let work = work.at("write to", std::env::temp_dir())?;
     let open = |(index, bundle): (usize, &PathBuf)| {
         Source::open(bundle, work.path().join(index.to_string()), request)
     };
@@ -180,7 +181,7 @@ fn one_release(format: Format, sources: Vec<&Source>) -> Result<Vec<&Source>> {
 
 fn draft((format, sources): &Job<'_>, request: &Request<'_>) -> Result<Drafts> {
     let work = sources[0].work.join(format.name());
-    std::fs::create_dir(&work).map_err(cannot("create", &work))?;
+    std::fs::create_dir(&work).at("create", &work)?;
     match format {
         Format::Wheel => wheel::draft(sources[0], request, &work),
         Format::Deb | Format::Ipk | Format::Rpm => {

@@ -7,10 +7,11 @@ use plugsmith_audit::Report;
 use plugsmith_bundle::Manifest;
 use plugsmith_elf::{Facts, FloatAbi, Kind, Libc};
 use plugsmith_input::{Bytes, printable};
+use plugsmith_os::At;
 use plugsmith_toolchains::Target;
 
 use crate::entry::{Contents, Entry};
-use crate::error::{Error, Result, cannot, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::format::Format;
 use crate::names;
 use crate::needs::{self, Needs};
@@ -46,7 +47,7 @@ impl Source {
         }
         let manifest = verified.manifest;
         let target = names::target(&manifest.target)?;
-        std::fs::create_dir(&work).map_err(cannot("create", &work))?;
+        std::fs::create_dir(&work).at("create", &work)?;
         let folder = match bundle.is_dir() {
             true => bundle.to_owned(),
             false => plugsmith_bundle::unpack(bundle, &work.join("unpacked"))?,

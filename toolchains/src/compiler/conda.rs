@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::Path;
 
+use plugsmith_os::At;
+
 use super::{Compiler, Root};
 use crate::conda::{self, Environment};
-use crate::error::At;
 use crate::folder::children;
 use crate::{Component, Error, Libc, Limits, Result, Setup, Target, host_tool};
 
@@ -89,7 +90,7 @@ pub(super) fn find(target: &Target, glibc: Option<&str>, setup: &Setup) -> Resul
 fn adapt(root: &Path) -> Result<()> {
     let replace = |file: &Path, text: &str| {
         let _ = fs::remove_file(file);
-        fs::write(file, text).at(file)
+        fs::write(file, text).at("write", file)
     };
     for triple in children(&root.join("lib/gcc")) {
         for folder in children(&triple) {
@@ -110,7 +111,7 @@ fn adapt(root: &Path) -> Result<()> {
         let name = triple.file_name().unwrap_or_default();
         let libc = root.join(name).join("sysroot/usr/lib64/libc.so");
         if libc.with_file_name("libpthread.so").exists() {
-            let script = fs::read_to_string(&libc).at(&libc)?;
+            let script = fs::read_to_string(&libc).at("read", &libc)?;
             let more = "GROUP ( AS_NEEDED ( -lpthread -ldl -lrt -lutil ) )\n";
             replace(&libc, &format!("{script}\n{more}"))?;
         }

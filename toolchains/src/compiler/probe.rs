@@ -4,10 +4,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use plugsmith_cpu::{Arch, Cpu};
+use plugsmith_os::At;
+use plugsmith_os::shell::join;
 
 use super::{BINUTILS, Compiler, Root};
-use crate::error::At;
-use crate::process::{find_in, join, output, output_with, search_path};
+use crate::process::{find_in, output, output_with, search_path};
 use crate::{Component, Error, Family, Libc, Result, Setup, Target, folder, store, variant};
 
 impl Compiler {
@@ -151,9 +152,9 @@ pub(crate) fn identify(compiler: &mut Compiler, target: &Target) -> Result<Strin
 
 /// Compiles and assembles an empty function for the variant.
 pub(crate) fn check_variant(compiler: &Compiler, version: &str, cpu: &Cpu) -> Result<()> {
-    let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let folder = tempfile::tempdir().at("write to", std::env::temp_dir())?;
     let source = folder.path().join("variant.c");
-    std::fs::write(&source, "void f(void);\nvoid f(void) {}\n").at(&source)?;
+    std::fs::write(&source, "void f(void);\nvoid f(void) {}\n").at("write", &source)?;
     let compile = |cpu: &Cpu| {
         let mut command = compiler.probe();
         command

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use plugsmith_os::process;
+
 use super::distribution::{ask, is_debian_cross};
 use super::{Compiler, Root};
-use crate::error::At;
-use crate::process::{self, word};
+use crate::process::{untranslated, word};
 use crate::{Result, Target, packages};
 
 /// Debian's cross compilers search `/usr/TRIPLE` before any sysroot. Where the sysroot has a C
@@ -50,11 +51,7 @@ fn header_folders(compiler: &Compiler, program: &Path, language: &str) -> Result
     command.args(&compiler.flags).envs(&compiler.env);
     command.env("PATH", compiler.search_path());
     command.args(["-E", "-v", "-x", language, "/dev/null"]);
-    let said = process::start(&mut command)?
-        .wait_with_output()
-        .at(program)?;
-    let listed = String::from_utf8_lossy(&said.stderr).into_owned();
-    process::conclude(&command, Ok(said))?;
+    let listed = process::run(untranslated(&mut command))?.stderr;
     let lines = listed
         .lines()
         .skip_while(|line| !line.starts_with("#include <"))

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use plugsmith_cpu::Arch;
+use plugsmith_os::At;
 use serde_json::Value;
 
 use super::{Record, channel};
-use crate::error::At;
 use crate::process::{output, which};
 use crate::pypi::{self, Wheels};
 use crate::setup::HostTool;
@@ -90,7 +90,7 @@ impl Micromamba {
             link: Vec<Record>,
         }
         let packages = self.root.join("pkgs");
-        fs::create_dir_all(&packages).at(&packages)?;
+        fs::create_dir_all(&packages).at("create", &packages)?;
         let _lock = store::lock(&self.root, setup)?;
         let mut command = self.command(specs, &self.root.join("unmade"), &packages);
         if setup.catalog.lock().is_some_and(|lock| lock.is_updating()) {
@@ -117,7 +117,7 @@ impl Micromamba {
     ) -> Result<PathBuf> {
         // micromamba lists each environment in the user's home folder, unless its name starts so.
         let (prefix, packages) = (work.join("skeleton_prefix"), work.join("pkgs"));
-        fs::create_dir_all(&packages).at(&packages)?;
+        fs::create_dir_all(&packages).at("create", &packages)?;
         let mut command = self.command(specs, &prefix, &packages);
         command.arg("--relocate-prefix").arg(path);
         watch::output(&mut command, doing, work, setup)?;
@@ -179,9 +179,11 @@ fn fetch(host_tool: HostTool, setup: &Setup) -> Result<PathBuf> {
             other => other,
         })?;
         pinned::verify(&file, &package, sha256)?;
-        let decoder = bzip2::read::MultiBzDecoder::new(File::open(&file).at(&file)?);
-        tar::Archive::new(decoder).unpack(root).at(&file)?;
-        fs::remove_file(&file).at(&file)
+        let decoder = bzip2::read::MultiBzDecoder::new(File::open(&file).at("read", &file)?);
+        tar::Archive::new(decoder)
+            .unpack(root)
+            .at("unpack", &file)?;
+        Ok(fs::remove_file(&file).at("remove", &file)?)
     })?;
     Ok(root.join("bin/micromamba"))
 }

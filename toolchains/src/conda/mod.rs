@@ -7,7 +7,8 @@ pub(crate) mod record;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::folder::{children, file_name};
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
@@ -145,21 +146,21 @@ impl Source for Environment<'_> {
         let made = micromamba.create(&specs, (&work, path), &doing, setup);
         let made = made.map_err(|error| self.failed(error))?;
         for child in children(&made) {
-            fs::rename(&child, draft.join(file_name(&child))).at(&child)?;
+            fs::rename(&child, draft.join(file_name(&child))).at("rename", &child)?;
         }
         let records: Vec<_> = installed(draft).collect();
         compare(&records, pins)?;
         let licenses = draft.join(LICENSES);
-        fs::create_dir(&licenses).at(&licenses)?;
+        fs::create_dir(&licenses).at("create", &licenses)?;
         for record in records {
             let from = record
                 .extracted_package_dir
                 .map(|it| it.join("info/licenses"));
             if let Some(from) = from.filter(|it| it.starts_with(&work) && it.is_dir()) {
-                fs::rename(&from, licenses.join(&record.name)).at(&from)?;
+                fs::rename(&from, licenses.join(&record.name)).at("rename", &from)?;
             }
         }
-        fs::remove_dir_all(&work).at(&work)?;
+        fs::remove_dir_all(&work).at("remove", &work)?;
         (self.adapt)(draft)
     }
 }

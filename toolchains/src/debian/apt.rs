@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::lock::Pin;
 use crate::process::output;
 use crate::{Error, Result, Setup, Target, folder, store, watch};
@@ -80,9 +81,9 @@ fn with_lists<T>(
     }
     let _lock = store::lock(&apt.state, setup)?;
     let partial = apt.state.join("archives/partial");
-    fs::create_dir_all(&partial).at(&partial)?;
+    fs::create_dir_all(&partial).at("create", &partial)?;
     let config = apt.state.join("apt.conf");
-    fs::write(&config, CONFIG).at(&config)?;
+    fs::write(&config, CONFIG).at("write", &config)?;
 
     let is_updating = setup.catalog.lock().is_some_and(|lock| lock.is_updating());
     let limit = if is_updating {
@@ -146,7 +147,7 @@ impl Apt<'_> {
         let lists = self.state.join("lists");
         let draft = store::draft(&lists)?;
         let partial = draft.path().join("partial");
-        fs::create_dir(&partial).at(&partial)?;
+        fs::create_dir(&partial).at("create", &partial)?;
         let mut command = self.command(draft.path());
         let said = match watch::output(command.arg("update"), &doing, draft.path(), self.setup) {
             Err(full @ Error::Invalid(_)) => return Err(full),
@@ -168,7 +169,7 @@ impl Apt<'_> {
         }
         let _ = fs::remove_dir_all(&lists);
         let _ = fs::remove_file(self.state.join("pkgcache.bin"));
-        fs::rename(draft.path(), &lists).at(&lists)
+        Ok(fs::rename(draft.path(), &lists).at("rename", &lists)?)
     }
 
     fn closure(&self, packages: &[String]) -> Result<Vec<Pin>> {
@@ -219,7 +220,7 @@ impl Apt<'_> {
                 .iter()
                 .find(|it| name.split('_').next() == Some(&it.name))
             {
-                fs::rename(&file, folder.join(pin.file_name())).at(&file)?;
+                fs::rename(&file, folder.join(pin.file_name())).at("rename", &file)?;
             }
         }
         Ok(())

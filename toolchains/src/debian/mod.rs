@@ -10,7 +10,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::lock::{Pin, Request};
 use crate::pinned::{self, Source};
 use crate::setup::HostTool;
@@ -240,7 +241,7 @@ impl Download<'_> {
         }
         for (pin, file) in absent.iter().zip(&files) {
             pinned::verify(file, &pin.file, &pin.sha256)?;
-            fs::rename(file, pool.join(pin.file_name())).at(file)?;
+            fs::rename(file, pool.join(pin.file_name())).at("rename", file)?;
         }
         Ok(())
     }

@@ -6,7 +6,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::folder::{children, descendants, file_name};
 use crate::process::{output, word};
 use crate::{Result, Target};
@@ -27,8 +28,9 @@ pub(super) fn links(root: &Path) -> Result<()> {
             continue;
         };
         if let Ok(inside) = target.strip_prefix("/") {
-            fs::remove_file(&link).at(&link)?;
-            std::os::unix::fs::symlink(way_up(&link, root).join(inside), &link).at(&link)?;
+            fs::remove_file(&link).at("remove", &link)?;
+            std::os::unix::fs::symlink(way_up(&link, root).join(inside), &link)
+                .at("create", &link)?;
         }
     }
     Ok(())
@@ -40,7 +42,7 @@ pub(super) fn merged_usr(root: &Path) -> Result<()> {
     for name in ["lib", "lib64"] {
         let (link, folder) = (root.join(name), Path::new("usr").join(name));
         if link.symlink_metadata().is_err() && root.join(&folder).is_dir() {
-            std::os::unix::fs::symlink(folder, &link).at(&link)?;
+            std::os::unix::fs::symlink(folder, &link).at("create", &link)?;
         }
     }
     Ok(())
@@ -61,7 +63,7 @@ pub(super) fn linker_scripts(root: &Path) -> Result<()> {
             if let Some(Ok(text)) = small.then(|| fs::read_to_string(&file))
                 && text.contains("GNU ld script")
             {
-                fs::write(&file, text.replace(&absolute, "")).at(&file)?;
+                fs::write(&file, text.replace(&absolute, "")).at("write", &file)?;
             }
         }
     }
@@ -81,7 +83,7 @@ pub(super) fn pkg_config_files(root: &Path) -> Result<()> {
         for before in ["=", "-I", "-L"] {
             text = text.replace(&format!("{before}/usr"), &format!("{before}{usr}"));
         }
-        fs::write(&file, text).at(&file)?;
+        fs::write(&file, text).at("write", &file)?;
     }
     Ok(())
 }

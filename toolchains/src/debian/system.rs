@@ -2,8 +2,10 @@
 
 use std::process::{Command, Stdio};
 
-use crate::error::At;
-use crate::process::{join, output, which};
+use plugsmith_os::process::{self, run_attached};
+use plugsmith_os::shell::join;
+
+use crate::process::{output, which};
 use crate::{Error, Result, Setup};
 
 /// This machine's distribution and release, such as `debian12`.
@@ -77,22 +79,20 @@ pub fn install_on_system(packages: &[String], setup: &Setup) -> Result<()> {
             .args(&words[1..])
             .args(packages)
             .stdout(Stdio::from(std::io::stderr()));
-        command.status().at(words[0].as_ref())
+        run_attached(&mut command)
     };
     // One source that fails makes `update` fail; `install` shows whether that matters.
-    apt(&["update"], &[])?;
-    let status = apt(
+    let _ = apt(&["update"], &[]);
+    match apt(
         &["install", "--yes", "--no-install-recommends", "--"],
         packages,
-    )?;
-    if !status.success() {
-        let command = format!("{shown} {names}");
-        return Err(Error::Command {
-            command,
-            output: status.to_string(),
-        });
+    ) {
+        Err(process::Error::Failed(ended)) => Err(Error::Command {
+            command: format!("{shown} {names}"),
+            output: ended.status.to_string(),
+        }),
+        other => Ok(other.map(drop)?),
     }
-    Ok(())
 }
 
 /// Whether this machine can fetch and unpack Debian's packages.

@@ -5,8 +5,9 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::process::Command;
 
+use plugsmith_os::At;
+
 use crate::Result;
-use crate::error::At;
 use crate::lock::Pin;
 use crate::process::{output, which, word};
 
@@ -14,12 +15,12 @@ use crate::process::{output, which, word};
 pub(super) fn package(pin: &Pin, deb: &Path, root: &Path) -> Result<()> {
     let listed = match which("dpkg-deb") {
         Some(dpkg) => output(Command::new(dpkg).arg("--vextract").arg(deb).arg(root))?,
-        None => without_dpkg(deb, root).at(deb)?,
+        None => without_dpkg(deb, root).at("unpack", deb)?,
     };
     let index = root.join(INDEX);
-    fs::create_dir_all(&index).at(&index)?;
+    fs::create_dir_all(&index).at("create", &index)?;
     let file = index.join(format!("{}_{}", pin.name, pin.version));
-    fs::write(&file, listed).at(&file)
+    Ok(fs::write(&file, listed).at("write", &file)?)
 }
 
 fn without_dpkg(deb: &Path, root: &Path) -> io::Result<String> {

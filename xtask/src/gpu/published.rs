@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use plugsmith_os::process;
 use plugsmith_toolchains::Setup;
 use serde_json::Value;
 
 use super::report::{alarms, audit, items, text};
-use super::tools::{debian, output};
+use super::tools::debian;
 use crate::download::Wheel;
 
 /// A wheel, its machine, and a file in it.
@@ -142,7 +143,7 @@ fn same(program: &Path, library: &Path, kind: &str, theirs: &Listing) -> Result<
 
 fn cubins(cuobjdump: &Path, library: &Path) -> Result<Listing> {
     let mut listing = Listing::new();
-    let printed = output(Command::new(cuobjdump).arg("-symbols").arg(library))?;
+    let printed = process::run(Command::new(cuobjdump).arg("-symbols").arg(library))?.stdout;
     for block in printed
         .split("Fatbin ")
         .filter(|block| block.starts_with("elf code"))
@@ -168,13 +169,14 @@ fn code_objects(library: &Path) -> Result<Listing> {
         command
     };
     let bundler = |arguments: &[&str]| {
-        output(
+        process::run(
             tool("clang-offload-bundler")
                 .args(["--type=o", "--input=bundle"])
                 .args(arguments),
         )
+        .map(|it| it.stdout)
     };
-    output(
+    process::run(
         tool("llvm-objcopy")
             .arg("--dump-section=.hip_fatbin=bundle")
             .arg(library)
@@ -193,7 +195,7 @@ fn code_objects(library: &Path) -> Result<Listing> {
         if let Some((_, arch)) = id.split_once("amdhsa--") {
             bundler(&["--unbundle", &format!("--targets={id}"), "--output=object"])?;
             let symbols =
-                output(tool("llvm-nm").args(["--dynamic", "--just-symbol-name", "object"]))?;
+                process::run(tool("llvm-nm").args(["--dynamic", "--just-symbol-name", "object"]))?;
             listing.insert(
                 arch.to_owned(),
                 symbols

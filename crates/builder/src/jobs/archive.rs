@@ -7,10 +7,10 @@ use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use plugsmith_input::{Bytes, Item, Limits, printable};
+use plugsmith_os::At;
 use sha2::{Digest, Sha256};
 
 use super::{Done, Job};
-use crate::error::Context;
 use crate::manifest::Archive;
 use crate::stamp::PendingStamp;
 use crate::{Error, folder};

@@ -8,11 +8,12 @@ use plugsmith_bundle::Staged;
 use plugsmith_cpu::{Arch, Cpu, Feature, strip_tune_flags};
 use plugsmith_elf::image::{Image, Symbol};
 use plugsmith_input::Bytes;
+use plugsmith_os::shell;
 use rayon::prelude::*;
 
 use super::database::Entry;
 use super::objects::{self, Function};
-use crate::words::{self, quote};
+use crate::words;
 
 /// A bundle's report, in which each finding about code of these compilations says where that came
 /// from. `folder` holds the jobs of the bundle's target. Objects are read only for such a finding.
@@ -210,7 +211,7 @@ fn cause(entry: &Entry, arch: Arch, feature: Feature) -> String {
     let flags: Vec<_> = entry.arguments.iter().filter(chooses_cpu).collect();
     // A flag that the tables lack, such as -march=native, may allow anything.
     let allows = |count: usize| {
-        let cpu = Cpu::from_cflags(arch, &quote(&flags[..count]));
+        let cpu = Cpu::from_cflags(arch, &shell::join(&flags[..count]));
         cpu.ok().is_none_or(|cpu| cpu.features().contains(feature))
     };
     // A later flag can take away what an earlier one gave.

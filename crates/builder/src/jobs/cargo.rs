@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use cargo_metadata::{Message, Metadata, Package};
 use plugsmith_cpu::Cpu;
+use plugsmith_os::shell;
 use serde::{Deserialize, Serialize};
 
 use super::accesses::Resolver;
@@ -16,7 +17,7 @@ use super::{Done, Job, crates, depfile};
 use crate::manifest::Text;
 use crate::plan::Cell;
 use crate::stamp::{Change, PendingStamp, Stamp, digest, is_older};
-use crate::words::{quote, word};
+use crate::words::word;
 use crate::{Error, folder};
 
 /// Features that stable rustc knows under the compilers' name.
@@ -205,7 +206,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
         }
     });
     let ran = ran.map_err(|error| job.cannot_start(&words, &error))?;
-    let done = job.conclude(&ran, Some(quote(&words)), "Cargo");
+    let done = job.conclude(&ran, Some(shell::join(&words)), "Cargo");
     drop(slot);
     // After a leak there is no stamp, so that Cargo cannot take the library for up to date.
     folder::remove(&stamp)?;
@@ -235,7 +236,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     let missing = || {
         job.fail(
             "Cargo wrote no library".to_owned(),
-            Some(quote(&words)),
+            Some(shell::join(&words)),
             String::new(),
         )
     };

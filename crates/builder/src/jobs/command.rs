@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use plugsmith_os::{At, shell};
 use serde::{Deserialize, Serialize};
 
 use super::accesses::is_source;
@@ -13,11 +14,10 @@ use super::observed::Observed;
 use super::process::{self, Ran};
 use super::shim::{self, Shims};
 use super::{Done, Job, cmake, meson};
-use crate::error::Context;
 use crate::manifest::Text;
 use crate::plan::Cell;
 use crate::stamp::{Change, Name, PendingStamp, Stamp, Status, digest, is_older};
-use crate::{Error, folder, pattern, template, words};
+use crate::{Error, folder, pattern, template};
 
 /// What is known of the command's last run.
 #[derive(Default, Serialize, Deserialize)]
@@ -159,7 +159,7 @@ impl<'a> CommandBuild<'a> {
             // It goes by marks of its own, and has not made the removed files again.
             return self.update(None, &[], key);
         }
-        let command = Some(words::quote(&self.words));
+        let command = Some(shell::join(&self.words));
         let done = match self.cell.meson {
             Some(_) => job.conclude(&ran, None, "building with Meson"),
             None => job.conclude(&ran, command.clone(), "the command"),

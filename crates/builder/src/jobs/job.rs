@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use plugsmith_os::shell;
+use plugsmith_spelling::{did_you_mean, nearest};
+
 use super::session::locked;
 use super::{Session, Stop};
 use crate::manifest::{Data, Mistake, Text};
 use crate::plan::Cell;
 use crate::platform::Platform;
 use crate::stamp::{Stamp, is_clutter};
-use crate::words::{self, word};
+use crate::words::word;
 use crate::{Error, Event, Failure, pattern, template, trace};
 
 /// One step, or the making of one cell.
@@ -94,7 +97,7 @@ impl Job<'_> {
                 (_, Some(("step", step))) => word(&self.session.step_folder(step).join("out")),
                 (_, Some(("env", variable))) => template::variable(text, variable)?,
                 _ => match self.compiler(name) {
-                    Some(words) => words::quote(words),
+                    Some(words) => shell::join(words),
                     None => format!("{{{name}}}"),
                 },
             })
@@ -139,10 +142,8 @@ impl Job<'_> {
         }
         let siblings =
             pattern::matches(self.root(), &word(&Path::new(&filled).with_file_name("*")));
-        let help = match crate::manifest::nearest(&filled, siblings.iter().map(|path| word(path))) {
-            Some(near) => format!("did you mean `{near}`?"),
-            None => "paths are relative to the manifest's folder".to_owned(),
-        };
+        let help = did_you_mean(nearest(&filled, siblings.iter().map(|path| word(path))))
+            .unwrap_or_else(|| "paths are relative to the manifest's folder".to_owned());
         Err(self.explain(
             text.mistake(format!("`{filled}` does not exist"))
                 .help(help),

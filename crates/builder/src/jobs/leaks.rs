@@ -3,10 +3,11 @@
 use std::path::{Component, Path, PathBuf};
 
 use plugsmith_cpu::{Cpu, strip_tune_flags};
+use plugsmith_os::shell;
 use plugsmith_toolchains::Libc;
 
 use super::{Done, Job};
-use crate::words::{is_library, normalise, quote, values};
+use crate::words::{is_library, normalise, values};
 
 const HOST_HEADERS: &[&str] = &["/usr/include", "/usr/local/include"];
 const HOST_LIBRARIES: &[&str] = &[
@@ -69,7 +70,7 @@ impl Job<'_> {
                 "`{word}` is in a compile or link line: a dependency was not found\n  \
                  help: name its package in `packages`, or give its path in `options`"
             );
-            return Err(self.fail(message, Some(quote(words)), String::new()));
+            return Err(self.fail(message, Some(shell::join(words)), String::new()));
         }
         let includes =
             ["-I", "-isystem", "-idirafter", "-iquote"].map(|option| values(words, option));
@@ -85,7 +86,7 @@ impl Job<'_> {
         .chain(libraries.map(|path| (path, "a library", HOST_LIBRARIES)));
         for (path, what, folders) in paths {
             if self.is_the_hosts(&folder.join(path), folders) {
-                return Err(self.leaked(what, &folder.join(path), Some(quote(words))));
+                return Err(self.leaked(what, &folder.join(path), Some(shell::join(words))));
             }
         }
         Ok(())
@@ -115,14 +116,14 @@ impl Job<'_> {
             return None;
         }
         let cpu = &self.variant.cpu;
-        let all = quote(cpu.compiler_flags().iter().chain(chosen.iter().copied()));
+        let all = shell::join(cpu.compiler_flags().iter().chain(chosen.iter().copied()));
         let has_core = theirs.iter().any(|word| word.starts_with("-mcpu="));
         let is_same = Cpu::from_cflags(cpu.arch(), &all)
             .is_ok_and(|actual| actual.features() == cpu.features());
         (has_core || !is_same).then(|| {
             format!(
                 "`{}` overrides the variant in {}; the scan decides whether that code is guarded",
-                quote(theirs),
+                shell::join(theirs),
                 self.label
             )
         })

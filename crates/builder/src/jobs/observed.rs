@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
 use serde::{Deserialize, Serialize};
 
 use super::session::locked;
 use super::shim::{self, Shims};
 use super::{Done, Job, database};
-use crate::error::Context;
 use crate::stamp::PendingStamp;
 use crate::{language, pattern, words};
 

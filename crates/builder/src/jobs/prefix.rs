@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use plugsmith_elf::Facts;
 use plugsmith_input::Bytes;
+use plugsmith_os::At;
 
 use super::{Done, Job, Product};
-use crate::error::Context;
 use crate::manifest::{Library, Recipe};
 use crate::plan::{Cell, INSTALLED_AS};
 use crate::words::{self, word};

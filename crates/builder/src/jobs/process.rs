@@ -6,10 +6,12 @@ use std::io::{self, BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
+use plugsmith_os::{process, shell};
+
 use super::{Done, Job};
 use crate::manifest::Text;
 use crate::trace::{self, Trace};
-use crate::words::quote;
+use crate::words::word;
 use crate::{Error, Event};
 
 /// Meant for the build host, for the build that started us, or for us alone. The toolchain `env` has read
@@ -213,7 +215,7 @@ impl Job<'_> {
     pub(super) fn execute(&self, words: &[String], command: Command, doing: &str) -> Done<Trace> {
         self.session.proceed()?;
         let ran = capture(command, |_| true).map_err(|error| self.cannot_start(words, &error))?;
-        self.conclude(&ran, Some(quote(words)), doing)?;
+        self.conclude(&ran, Some(shell::join(words)), doing)?;
         Ok(ran.trace)
     }
 
@@ -241,25 +243,16 @@ impl Job<'_> {
 
     /// What a quick command prints on its standard output.
     pub(super) fn ask(&self, mut command: Command, doing: &str) -> Done<String> {
-        let words = [command.get_program()]
-            .into_iter()
-            .chain(command.get_args());
-        let words: Vec<_> = words
-            .map(|word| word.to_string_lossy().into_owned())
-            .collect();
         trace::die_with_parent(&mut command);
-        let ran = command
-            .stdin(Stdio::null())
-            .output()
-            .map_err(|error| self.cannot_start(&words, &error))?;
-        if !ran.status.success() {
-            let output = String::from_utf8_lossy(&ran.stderr).into_owned();
-            return Err(self.fail(
-                format!("{doing} failed ({})", ran.status),
-                Some(quote(words)),
-                output,
-            ));
+        match process::run(&mut command) {
+            Ok(ended) => Ok(ended.stdout),
+            Err(process::Error::Unstarted(error)) => Err(self
+                .cannot_start(&[word(&error.path)], &error.source)
+                .into()),
+            Err(process::Error::Failed(ended)) => {
+                let message = format!("{doing} failed ({})", ended.status);
+                Err(self.fail(message, Some(ended.command), ended.stderr))
+            }
         }
-        Ok(String::from_utf8_lossy(&ran.stdout).into_owned())
     }
 }

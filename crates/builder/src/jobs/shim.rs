@@ -7,16 +7,17 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
+use plugsmith_os::{At, shell};
+
 use super::flags::{Flags, Paths};
 use super::process::tracked_environment;
 use super::{Done, Job, compile};
-use crate::error::Context;
 use crate::folder;
 use crate::manifest::Recipe;
 use crate::plan::Cell;
 use crate::slots::IN_SLOT;
 use crate::stamp::digest;
-use crate::words::{quote, word};
+use crate::words::word;
 
 pub const CC: &str = "plugsmith-cc";
 pub const CXX: &str = "plugsmith-c++";
@@ -68,7 +69,7 @@ impl Shims {
             _ => "",
         };
         for (name, is_cxx) in [(CC, false), (CXX, true)] {
-            let compiler = quote(compiler(job, &shims.flags, is_cxx));
+            let compiler = shell::join(compiler(job, &shims.flags, is_cxx));
             let script = format!(
                 r#"#!/bin/sh
 # Written by plugsmith for {label}.
@@ -90,10 +91,10 @@ ask) exec {compiler} "$@" ;;
 esac
 "#,
                 label = job.label,
-                launcher = quote(&job.session.launcher),
-                link = quote(&shims.flags.link),
-                after = quote(&after),
-                ldflags = quote(&shims.flags.program),
+                launcher = shell::join(&job.session.launcher),
+                link = shell::join(&shims.flags.link),
+                after = shell::join(&after),
+                ldflags = shell::join(&shims.flags.program),
             );
             install(job, &shims.folder.join(name), &script)?;
         }

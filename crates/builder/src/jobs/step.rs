@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use plugsmith_os::{At, shell};
+
 use super::accesses::Accesses;
 use super::flags::named_files;
 use super::{Done, Job, Session, depfile, process};
-use crate::error::Context;
 use crate::manifest::{Step, Text};
 use crate::stamp::{Inputs, PendingStamp, digest};
 use crate::trace::{self, Use};
-use crate::{folder, pattern, template, words};
+use crate::{folder, pattern, template};
 
 fn placeholders(step: &Step) -> impl Iterator<Item = &str> {
     let texts = step
@@ -112,7 +113,7 @@ fn make(job: &Job<'_>, step: &Step) -> Done<()> {
         .find(|name| !out.join(name).exists())
     {
         let message = format!("the command did not write `{{out}}/{name}`");
-        return Err(job.fail(message, Some(words::quote(&words)), String::new()));
+        return Err(job.fail(message, Some(shell::join(&words)), String::new()));
     }
     inputs.read(
         depfile

@@ -29,7 +29,7 @@ pub use schema::schema;
 pub(crate) use settings::stays_inside;
 pub use settings::{Data, Dlopen, Settings};
 pub use source::Text;
-pub(crate) use source::{Mistake, Source, nearest, suggest};
+pub(crate) use source::{Mistake, Source, suggest};
 pub use step::Step;
 pub use target::{TargetSettings, Variant};
 

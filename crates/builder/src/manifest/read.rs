@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
 use toml::de::DeTable;
 
 use super::backend::backend;
@@ -10,7 +11,6 @@ use super::table::{Read, Table, Value, entries, file_name, syntax};
 use super::target::target;
 use super::{Manifest, Mistake, Source, library, packaging, plugin};
 use crate::Error;
-use crate::error::Context;
 
 /// The newest version of the format.
 const VERSION: &str = "1";

@@ -4,6 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use plugsmith_spelling::{did_you_mean, nearest};
 use serde::Serialize;
 
 /// A string of the manifest, with the place where it was written.
@@ -96,20 +97,6 @@ impl Source {
     }
 }
 
-/// The known word that `word` is most likely a slip for.
-pub(crate) fn nearest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> Option<S> {
-    let word = word.to_lowercase();
-    let scored = known.into_iter().map(|known| {
-        let lower = known.as_ref().to_lowercase();
-        let alike = strsim::normalized_damerau_levenshtein(&word, &lower);
-        let is_prefix = word.len() > 2 && lower.starts_with(&word);
-        (if is_prefix { alike.max(0.6) } else { alike }, known)
-    });
-    let best = scored.reduce(|best, next| if next.0 > best.0 { next } else { best });
-    best.filter(|(alike, _)| *alike >= 0.6)
-        .map(|(_, known)| known)
-}
-
 /// What to tell someone who wrote `word` where one of `known` was due.
 pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item = S>) -> String {
     let mut names: Vec<String> = Vec::new();
@@ -118,8 +105,8 @@ pub(crate) fn suggest<S: AsRef<str>>(word: &str, known: impl IntoIterator<Item =
             names.push(name.as_ref().to_owned());
         }
     }
-    match nearest(word, &names) {
-        Some(name) => format!("did you mean `{name}`?"),
+    match did_you_mean(nearest(word, &names)) {
+        Some(question) => question,
         None if names.is_empty() => "the manifest declares none".to_owned(),
         None => format!("expected one of `{}`", names.join("`, `")),
     }

@@ -1,7 +1,7 @@
 //! `[target.TRIPLE]`.
 
 use plugsmith_audit::{Libc, System, glibc_release};
-use plugsmith_cpu::{Arch, Cpu};
+use plugsmith_cpu::{Arch, Cpu, Triple};
 use plugsmith_toolchains::Target;
 
 use super::table::{Read, Value, file_name};
@@ -45,7 +45,7 @@ impl TargetSettings {
     /// Whether a triple, an architecture or a pattern names this target.
     pub(crate) fn matches(&self, pattern: &str) -> bool {
         pattern == self.target.arch().name()
-            || self.name.split('-').next() == Some(pattern)
+            || Triple::split(&self.name).machine == pattern
             || fits(pattern, &self.name)
     }
 

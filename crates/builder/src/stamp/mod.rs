@@ -12,15 +12,16 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
+use plugsmith_os::At;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::Error;
-use crate::error::Context;
 use crate::trace::Use;
-pub use inputs::{Input, Inputs, Name};
 use state::{Names, State, Time};
+
+pub use inputs::{Input, Inputs, Name};
 pub use state::{Status, digest, hex, is_clutter};
 
 const VERSION: u32 = 3;

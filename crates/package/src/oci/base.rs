@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use plugsmith_input::{Bytes, Item, Limits, printable};
+use plugsmith_os::At;
 use serde_json::Value;
 
 use super::blob::{Image, LAYER};
 use crate::entry::Entry;
-use crate::error::{Error, Result, cannot};
+use crate::error::{Error, Result};
 
 /// Registries refuse a larger manifest.
 const LARGEST_JSON: usize = 4 << 20;
@@ -31,7 +32,7 @@ impl Base {
         };
         if !given.is_dir() {
             let blobs = layout.join("blobs/sha256");
-            fs::create_dir_all(&blobs).map_err(cannot("create", &blobs))?;
+            fs::create_dir_all(&blobs).at("create", &blobs)?;
             plugsmith_input::stream(given, &Limits::default(), |path, item| {
                 let is_blob = path.strip_prefix("blobs/sha256/").is_some_and(is_hash);
                 if let (true, Item::File { contents, .. }) = (is_blob || path == "index.json", item)
@@ -95,7 +96,7 @@ impl Base {
         let read = blob.open().and_then(|it| {
             io::Read::read_to_end(&mut io::Read::take(it, LARGEST_JSON as u64 + 1), &mut bytes)
         });
-        read.map_err(cannot("read", &self.given))?;
+        read.at("read", &self.given)?;
         self.json(&bytes)
     }
 

@@ -8,12 +8,13 @@ use std::path::Path;
 
 use plugsmith_audit::{Device, Treatment};
 use plugsmith_input::Limits;
+use plugsmith_os::At;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::draft::{self, Drafts};
 use crate::entry::{self, Entry};
-use crate::error::{Result, cannot};
+use crate::error::Result;
 use crate::format::Format;
 use crate::source::Source;
 use crate::system::layout;
@@ -111,7 +112,7 @@ fn device(source: &Source, base: &Image, root: &Path) -> Result<Device> {
     let (mut blobs, alone) = (Blobs::default(), root.with_extension("tar"));
     let manifest = blobs.add_image(base);
     write_layout(&alone, &blobs.into_layout("base", &[manifest]))?;
-    std::fs::create_dir(root).map_err(cannot("create", root))?;
+    std::fs::create_dir(root).at("create", root)?;
     plugsmith_input::unpack_sysroot(&alone, root, &Limits::default())?;
     // A container's runtime mounts the drivers of the machine that it runs on.
     let needs = source.needs().into_iter();

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use plugsmith_os::At;
 
 use super::package::Package;
 use crate::entry::Entry;
-use crate::error::{Result, cannot};
+use crate::error::Result;
 use crate::source::Source;
 
 /// Words from the head of each licence that Policy 12.5 wants referred to and not quoted.
@@ -43,7 +44,7 @@ pub fn of(package: &Package<'_>, source: &Source) -> Result<Vec<Entry>> {
         .write_all(changelog.as_bytes())
         .and_then(|()| gzip.finish());
     Ok(vec![
-        Entry::given(&path, changelog.map_err(cannot("write", Path::new(&path)))?),
+        Entry::given(&path, changelog.at("write", Path::new(&path))?),
         Entry::given(
             format!("usr/share/doc/{name}/copyright"),
             copyright(package, source)?,

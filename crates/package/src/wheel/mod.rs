@@ -10,10 +10,11 @@ use plugsmith_audit::{Device, Family};
 use plugsmith_bundle::Data;
 use plugsmith_elf::Facts;
 use plugsmith_input::printable;
+use plugsmith_os::At;
 
 use crate::draft::{self, Drafts};
 use crate::entry::{self, Contents, Entry};
-use crate::error::{Error, Result, bail, cannot, ensure};
+use crate::error::{Error, Result, bail, ensure};
 use crate::format::Format;
 use crate::request::Request;
 use crate::settings::Settings;
@@ -156,11 +157,7 @@ fn listed(data: &Data) -> Result<Vec<Entry>> {
             "`{}` is not a plain path within the module",
             printable(&text)
         );
-        let mode = from
-            .metadata()
-            .map_err(cannot("read", from))?
-            .permissions()
-            .mode();
+        let mode = from.metadata().at("read", from)?.permissions().mode();
         files.push(Entry {
             executable: mode & 0o100 != 0,
             ..Entry::copied(text, from)?

@@ -8,9 +8,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use plugsmith_os::At;
 use sha2::{Digest, Sha256};
 
-use crate::error::Context;
 use crate::stamp::{Name, PendingStamp};
 use crate::{Error, folder};
 

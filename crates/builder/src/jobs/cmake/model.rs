@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Context;
 use crate::{Error, folder, pattern};
 
 const API: &str = ".cmake/api/v1";
@@ -78,9 +78,8 @@ fn replies_like<T: DeserializeOwned>(replies: &Path, name: &str) -> Result<Vec<T
     let read = |name: PathBuf| {
         let path = replies.join(name);
         let text = std::fs::read(&path).at("read", &path)?;
-        serde_json::from_slice(&text)
-            .map_err(std::io::Error::from)
-            .at("understand", &path)
+        let reply = serde_json::from_slice(&text).map_err(std::io::Error::from);
+        Ok(reply.at("understand", &path)?)
     };
     pattern::matches(replies, name)
         .into_iter()

@@ -6,9 +6,9 @@
 
 use std::path::{Path, PathBuf};
 
+use plugsmith_os::At;
 use serde::{Deserialize, Serialize};
 
-use crate::error::Context;
 use crate::{Error, folder};
 
 /// What the parent asks for.
