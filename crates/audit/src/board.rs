@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use plugsmith_gpu::Gpu;
+use plugsmith_spelling::{all_nearest, did_you_mean, normalise};
 use serde::Deserialize;
 
 use crate::PageSize;
-use crate::table::key;
 
 /// A machine, or a chip that many machines are built on.
 #[derive(Debug, PartialEq, Eq, Deserialize)]
@@ -43,28 +43,27 @@ impl Board {
 
     /// The board of this name. Letter case, spaces, hyphens, dots and underscores do not matter.
     pub fn named(name: &str) -> Result<&'static Self, String> {
-        let wanted = key(name);
-        let distance = |board: &&Self| {
-            let known = board.also.iter().chain([&board.name]).map(|it| key(it));
-            let apart = |known: String| match wanted.len() > 3
-                && known != wanted
-                && known.contains(&wanted)
-            {
-                true => 1,
-                false => strsim::damerau_levenshtein(&known, &wanted),
-            };
-            known.map(apart).min().unwrap_or(usize::MAX)
+        let names = || {
+            let all = Self::all().iter();
+            all.flat_map(|it| {
+                it.also
+                    .iter()
+                    .chain([&it.name])
+                    .map(move |name| (normalise(name), it))
+            })
         };
-        let least = Self::all().iter().map(|it| distance(&it)).min();
-        let mut nearest = Self::all().iter().filter(|it| Some(distance(it)) == least);
-        let hint = match (least, nearest.clone().next()) {
-            (Some(0), Some(board)) => return Ok(board),
-            (Some(least), _) if least <= wanted.len() / 3 => {
-                let names: Vec<_> = nearest.by_ref().take(6).map(Self::name).collect();
-                format!("did you mean `{}`?", names.join("` or `"))
-            }
-            _ => "`plugsmith devices` lists them".to_owned(),
-        };
+        let wanted = normalise(name);
+        if let Some((_, board)) = names().find(|(known, _)| *known == wanted) {
+            return Ok(board);
+        }
+        let near = all_nearest(name, names().map(|(known, _)| known));
+        let mut near: Vec<_> = names()
+            .filter(|it| near.contains(&it.0))
+            .map(|it| it.1.name())
+            .collect();
+        near.dedup();
+        let hint = did_you_mean(near.iter().take(6));
+        let hint = hint.as_deref().unwrap_or("`plugsmith devices` lists them");
         let name = plugsmith_input::printable(name);
         Err(format!("unknown board `{name}`; {hint}"))
     }

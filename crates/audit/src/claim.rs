@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plugsmith_cpu::{Cpu, Feature, FeatureSet};
+use plugsmith_cpu::{Cpu, Feature, FeatureSet, Triple};
 use plugsmith_elf::{Facts, FloatAbi, Kind, Machine};
 use plugsmith_gpu::Gpu;
 use plugsmith_input::BundleClaim;
@@ -27,28 +27,15 @@ pub(crate) struct System {
 
 impl System {
     pub fn of_triple(triple: &str) -> Self {
-        let (arch, rest) = triple.split_once('-').unwrap_or((triple, ""));
-        let environment = rest.rsplit('-').next().unwrap_or_default();
-        let machine =
-            Machine::from_name(arch).or_else(|| Some(plugsmith_cpu::Arch::parse(arch)?.into()));
-        let libc = [
-            ("android", Libc::Bionic),
-            ("musl", Libc::Musl),
-            ("gnu", Libc::Glibc),
-        ];
+        let parts = Triple::split(triple);
+        let machine = Machine::from_name(parts.machine).or_else(|| Some(parts.arch()?.into()));
         Self {
             source: format!("the target {triple}"),
             machine,
             // OpenEmbedded writes `gnueabi` for both conventions, so only `hf` tells anything.
-            float_abi: environment.ends_with("hf").then_some(FloatAbi::Hard),
-            libc: libc
-                .into_iter()
-                .find(|(name, _)| environment.starts_with(name))
-                .map(|entry| entry.1),
-            android_api: environment
-                .trim_start_matches(char::is_alphabetic)
-                .parse()
-                .ok(),
+            float_abi: parts.environment.ends_with("hf").then_some(FloatAbi::Hard),
+            libc: Libc::of_triple(&parts),
+            android_api: parts.api_level.parse().ok(),
             ..Self::default()
         }
     }

@@ -1,6 +1,7 @@
 //! Functions that a user declares to be checks of the CPU.
 
 use plugsmith_cpu::{Arch, Feature, FeatureSet};
+use plugsmith_spelling::{did_you_mean, nearest};
 use serde::{Deserialize, Serialize};
 
 use crate::table::{self, ARCHES};
@@ -76,16 +77,12 @@ fn feature(arch: Arch, name: &str) -> Option<Feature> {
 }
 
 fn unknown(name: &str) -> String {
-    let distance = |known: &&str| strsim::damerau_levenshtein(known, name);
     let known = ARCHES
         .into_iter()
         .flat_map(Feature::all)
         .map(|it| it.name());
-    let nearest = known
-        .min_by_key(distance)
-        .filter(|it| distance(it) <= name.len() / 3);
-    let hint = nearest
-        .map(|it| format!("; did you mean `{it}`?"))
+    let hint = did_you_mean(nearest(name, known))
+        .map(|it| format!("; {it}"))
         .unwrap_or_default();
     format!("no CPU has a feature `{}`{hint}", name.escape_debug())
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use plugsmith_spelling::{did_you_mean, nearest};
 use serde::{Serialize, Serializer};
 
 /// How much a finding weighs.
@@ -132,28 +133,12 @@ impl FromStr for Rule {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let distance = |rule: &Self| strsim::damerau_levenshtein(rule.name(), name);
-        let rules = Self::ALL.iter().copied();
-        match rules.clone().min_by_key(distance) {
-            Some(rule) if distance(&rule) == 0 => Ok(rule),
-            nearest => {
-                let within = rules
-                    .clone()
-                    .find(|rule| name.len() > 3 && rule.name().contains(name));
-                Err(
-                    match within.or(nearest.filter(|rule| distance(rule) <= 4)) {
-                        Some(rule) => format!(
-                            "unknown rule `{}`; did you mean `{rule}`?",
-                            name.escape_debug()
-                        ),
-                        None => format!(
-                            "unknown rule `{}`; `plugsmith explain` lists them",
-                            name.escape_debug()
-                        ),
-                    },
-                )
-            }
+        if let Some(rule) = Self::ALL.iter().find(|rule| rule.name() == name) {
+            return Ok(*rule);
         }
+        let hint = did_you_mean(nearest(name, Self::ALL.iter().map(|rule| rule.name())));
+        let hint = hint.as_deref().unwrap_or("`plugsmith explain` lists them");
+        Err(format!("unknown rule `{}`; {hint}", name.escape_debug()))
     }
 }
 

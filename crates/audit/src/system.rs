@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use plugsmith_spelling::{all_nearest, did_you_mean, normalise};
 use serde::Deserialize;
 
-use crate::table::key;
 use crate::{Libc, Version, policy};
 
 /// A release of an operating system, or a promise about many such as `manylinux_2_28`.
@@ -49,42 +49,30 @@ impl System {
 
     /// The system of this name. Letter case, spaces, hyphens, dots and underscores do not matter.
     pub fn named(name: &str) -> Result<&'static Self, String> {
-        let wanted = key(name);
+        let wanted = normalise(name);
         let names = || {
             let all = Self::all().iter();
             all.flat_map(|it| {
                 [&it.name]
                     .into_iter()
                     .chain(&it.also)
-                    .map(move |name| (key(name), it))
+                    .map(move |name| (normalise(name), it))
             })
         };
         if let Some((_, system)) = names().find(|(known, _)| *known == wanted) {
             return Ok(system);
         }
         // Another release is no slip of the finger, so all of the family's are shown.
-        let family = |key: &str| {
-            key.split(|c: char| c.is_ascii_digit())
-                .next()
-                .map(str::to_owned)
-        };
-        let alike = |known: &str| {
-            let (own, theirs) = family(&wanted).zip(family(known))?;
-            let is_start = own.len() > 3 && theirs.starts_with(&own);
-            (is_start || strsim::damerau_levenshtein(&own, &theirs) <= own.len() / 4).then_some(())
-        };
-        let mut near: Vec<_> = names()
-            .filter(|it| alike(&it.0).is_some())
-            .map(|it| it.1.name())
-            .collect();
+        let family = |key: &str| String::from_iter(key.chars().take_while(|c| !c.is_ascii_digit()));
+        let families = all_nearest(&family(&wanted), names().map(|it| family(&it.0)));
+        let near = names().filter(|it| families.contains(&family(&it.0)));
+        let mut near: Vec<_> = near.map(|it| it.1.name()).collect();
         near.dedup();
-        let hint = match &near[..] {
-            [] => "the names are like `ubuntu-22.04`, `debian-11`, `rhel-8`, `jetpack-5`, \
-                   `yocto-kirkstone`, `android-29` and `manylinux_2_28`"
-                .to_owned(),
-            [only] => format!("did you mean `{only}`?"),
-            several => format!("did you mean one of `{}`?", several.join("`, `")),
-        };
+        let hint = did_you_mean(near).unwrap_or_else(|| {
+            "the names are like `ubuntu-22.04`, `debian-11`, `rhel-8`, `jetpack-5`, \
+             `yocto-kirkstone`, `android-29` and `manylinux_2_28`"
+                .to_owned()
+        });
         Err(format!(
             "unknown system `{}`; {hint}",
             plugsmith_input::printable(name)

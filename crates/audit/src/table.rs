@@ -35,11 +35,3 @@ pub(crate) fn checked<'de, T: Checked, D: Deserializer<'de>>(
     }
     deserializer.deserialize_map(Table(PhantomData))
 }
-
-/// A name without what does not matter in it.
-pub(crate) fn key(name: &str) -> String {
-    let letters = name
-        .chars()
-        .filter(|c| !c.is_whitespace() && !"-_.".contains(*c));
-    letters.flat_map(char::to_lowercase).collect()
-}
