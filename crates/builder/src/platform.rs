@@ -32,8 +32,6 @@ pub(crate) struct Platform {
     pub env: BTreeMap<String, OsString>,
     /// Folders of this machine, and the names under which binaries record them.
     pub prefixes: Vec<(PathBuf, &'static str)>,
-    /// What every use of the `cc` crate starts from. Its clones share what they find out.
-    pub builder: cc::Build,
     pub offline: bool,
     /// The file of each library's archive, by what the manifest calls it.
     pub archives: BTreeMap<String, PathBuf>,
@@ -148,22 +146,6 @@ pub(crate) fn needs<'a>(target: &TargetSettings, cells: impl Iterator<Item = &'a
 
 impl Platform {
     /// Sets up what `cells` need for `target`.
-    pub fn new(
-        manifest: &Manifest,
-        target: &TargetSettings,
-        choice: Option<&str>,
-        cells: &[&Cell],
-        setup: &Setup,
-        build_folder: &Path,
-    ) -> Result<Self, Error> {
-        let mut platform = Self::set_up(manifest, target, choice, cells, setup)?;
-        let scratch = build_folder.join(&target.name);
-        folder::create(&scratch)?;
-        platform.builder.out_dir(scratch);
-        Ok(platform)
-    }
-
-    /// The same, with no folder to build in.
     pub fn set_up(
         manifest: &Manifest,
         target: &TargetSettings,
@@ -223,7 +205,7 @@ impl Platform {
                 return Err(manifest.source.explain(header.mistake(message).help(help)));
             }
         }
-        let mut platform = Self::around(toolchain, target, setup);
+        let mut platform = Self::with_toolchain(toolchain, target, setup);
         platform.fetch_sources(manifest, cells, setup)?;
         Ok(platform)
     }
@@ -249,7 +231,7 @@ impl Platform {
         Ok(())
     }
 
-    fn around(toolchain: Toolchain, target: &TargetSettings, setup: &Setup) -> Self {
+    fn with_toolchain(toolchain: Toolchain, target: &TargetSettings, setup: &Setup) -> Self {
         let variants = target
             .variants
             .iter()
@@ -268,27 +250,6 @@ impl Platform {
             flags
         };
         let env = toolchain.env();
-        // With an empty `CFLAGS` the crate adds no warnings of its own.
-        let mut builder = cc::Build::new();
-        let blank = ["CFLAGS", "CXXFLAGS"].map(|name| (name.into(), OsString::new()));
-        let ours = std::env::vars_os()
-            .filter(|(name, _)| !name.to_string_lossy().contains("FLAGS") && name != "TARGET");
-        builder.set_envs_snapshot(
-            ours.chain(env.iter().map(|(name, value)| (name.into(), value.clone())))
-                .chain(blank),
-        );
-        let triple = target.target.rust_triple();
-        builder
-            .target(&triple)
-            .host(&triple)
-            .opt_level(2)
-            .debug(false);
-        builder
-            .no_default_flags(true)
-            .inherit_rustflags(false)
-            .cargo_metadata(false)
-            .cargo_warnings(false);
-        builder.emit_rerun_if_env_changed(false);
 
         let mut prefixes = vec![(setup.cache.clone(), "/cache")];
         prefixes.extend(
@@ -307,7 +268,6 @@ impl Platform {
             ),
             env,
             prefixes,
-            builder,
             offline: setup.offline,
             archives: BTreeMap::new(),
             hip_bitcode: None,

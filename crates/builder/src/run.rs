@@ -217,13 +217,13 @@ impl Build<'_> {
                 (self.events)(Event::Working("Found", &found));
             }
             if !cells.is_empty() {
-                platforms.push(Platform::new(
+                folder::create(&folder.join(&target.name))?;
+                platforms.push(Platform::set_up(
                     self.manifest,
                     target,
                     choice.as_deref(),
                     &cells,
                     &self.setup,
-                    folder,
                 )?);
             }
         }

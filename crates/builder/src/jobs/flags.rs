@@ -42,15 +42,16 @@ impl Flags {
     /// All that follows the compiler when it compiles.
     pub fn compile(&self, is_cxx: bool) -> Vec<String> {
         let include = self.include.iter().map(|folder| format!("-I{folder}"));
-        let defines = self
-            .defines
-            .iter()
-            .map(|(name, value)| format!("-D{name}={value}"));
         let own = if is_cxx { &self.cxx } else { &self.c };
         let manifests = include
-            .chain(defines)
+            .chain(self.define_options())
             .chain(self.common.iter().chain(own).cloned());
         self.base.iter().cloned().chain(manifests).collect()
+    }
+
+    pub fn define_options(&self) -> impl Iterator<Item = String> {
+        let defines = self.defines.iter();
+        defines.map(|(name, value)| format!("-D{name}={value}"))
     }
 
     /// The manifest's flags that may choose a CPU.

@@ -1,4 +1,4 @@
-//! Plugins that are compiled from a list of sources, through the `cc` crate.
+//! Plugins that are compiled from a list of sources.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -83,35 +83,23 @@ impl Compiler {
     }
 
     fn new(job: &Job<'_>, cell: &Cell, flags: &Flags, is_cxx: bool) -> Result<Self, Error> {
-        let words = if is_cxx {
-            &job.platform.cxx
-        } else {
-            &job.platform.cc
+        let (driver, own) = match is_cxx {
+            true => (&job.platform.cxx, &flags.cxx),
+            false => (&job.platform.cc, &flags.c),
         };
-        let mut build = job.platform.builder.clone();
-        build
-            .cpp(is_cxx)
-            .compiler(&words[0])
-            .flag("-O2")
-            .flags(&words[1..])
-            .flags(&flags.base);
-        build
-            .includes(&flags.include)
-            .flags(&flags.common)
-            .flags(if is_cxx { &flags.cxx } else { &flags.c });
-        for (name, value) in &flags.defines {
-            build.define(name, value.as_str());
-        }
-        let tool = build.try_get_compiler();
-        let tool =
-            tool.map_err(|error| Error::Input(format!("cannot use {}: {error}", words[0])))?;
-        let words = [tool.path().as_os_str()]
-            .into_iter()
-            .chain(tool.args().iter().map(AsRef::as_ref));
+        // The manifest's folders are searched before the toolchain's, and its definitions come last.
+        let mut words = vec![driver[0].clone()];
+        words.extend(
+            flags
+                .include
+                .iter()
+                .flat_map(|it| ["-I".to_owned(), it.clone()]),
+        );
+        words.push("-O2".to_owned());
+        words.extend([&driver[1..], &flags.base, &flags.common, own].concat());
+        words.extend(flags.define_options());
         Ok(Self {
-            words: words
-                .map(|word| word.to_string_lossy().into_owned())
-                .collect(),
+            words,
             host: Vec::new(),
             env: job.table(&cell.settings.env)?,
         })
