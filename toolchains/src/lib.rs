@@ -46,7 +46,7 @@ pub use error::Error;
 pub use lock::{Lock, LockMode};
 pub use needs::Needs;
 pub use origin::Origin;
-pub use resolve::resolve;
+pub use resolve::{resolve, resolve_preferring_cxx};
 pub use setup::Setup;
 pub use status::{Status, lacking, status};
 pub use target::{Libc, Target};

@@ -9,7 +9,10 @@ use crate::needs::Needs;
 use crate::packages::{self, Packages};
 use crate::process::{find_in, which, wrapper};
 use crate::tools::{locate, names};
-use crate::{Error, Family, Libc, Result, Setup, Target, Toolchain, hash, lock, store};
+use crate::{
+    Error, Family, Kind, Libc, Lock, Result, Setup, Target, Toolchain, ToolchainSpec, hash, lock,
+    store,
+};
 
 /// Finds the toolchain, and fetches into the cache what this machine lacks. `choice` is a name
 /// from the catalog or the path of an SDK's `environment-setup-*` file. Without one, the
@@ -20,16 +23,62 @@ pub fn resolve(
     needs: &Needs,
     setup: &Setup,
 ) -> Result<Toolchain> {
+    resolve_wanting(target, choice, needs, false, setup)
+}
+
+/// As [`resolve`], with a C++ compiler too if one can be had: for a build that may want one.
+pub fn resolve_preferring_cxx(
+    target: &Target,
+    choice: Option<&str>,
+    needs: &Needs,
+    setup: &Setup,
+) -> Result<Toolchain> {
+    resolve_wanting(target, choice, needs, true, setup)
+}
+
+/// Does without C++ only if that is missing, or the lock may not gain it. Any other error stands.
+fn find_preferring_cxx(
+    spec: &ToolchainSpec,
+    target: &Target,
+    needs: &Needs,
+    setup: &Setup,
+) -> Result<Compiler> {
+    let with_cxx = Needs {
+        cxx: true,
+        ..needs.clone()
+    };
+    let is_frozen = setup.catalog.lock().is_some_and(Lock::is_frozen);
+    // The other kinds come with the same languages whatever is asked for.
+    let is_separate = matches!(spec.kind, Kind::Gcc | Kind::Clang);
+    match compiler::find(spec, target, &with_cxx, setup) {
+        Err(Error::Missing { .. }) if is_separate => compiler::find(spec, target, needs, setup),
+        Err(error) if is_separate && is_frozen => {
+            compiler::find(spec, target, needs, setup).or(Err(error))
+        }
+        found => found,
+    }
+}
+
+fn resolve_wanting(
+    target: &Target,
+    choice: Option<&str>,
+    needs: &Needs,
+    prefers_cxx: bool,
+    setup: &Setup,
+) -> Result<Toolchain> {
     let choice = choice.or_else(|| setup.catalog.fallback(target, needs.glibc.as_deref()));
     let (name, spec) = setup.catalog.choose(target, choice)?;
-    let mut compiler = compiler::find(&spec, target, needs, setup)?;
+    let mut compiler = match prefers_cxx && !needs.cxx {
+        true => find_preferring_cxx(&spec, target, needs, setup)?,
+        false => compiler::find(&spec, target, needs, setup)?,
+    };
     if needs.cxx && compiler.cxx.is_none() {
         let what = format!("a C++ compiler in the toolchain `{name}`");
         return Err(Error::missing(what, "set CXX to one that is on PATH"));
     }
     let version = probe::identify(&mut compiler, target)?;
     if compiler.family == Family::Zig && !needs.variants.is_empty() {
-        compiler::zig::announce(&compiler, needs.cxx, setup);
+        compiler::zig::announce(&compiler, needs.cxx || prefers_cxx, setup);
     }
     for cpu in &needs.variants {
         probe::check_variant(&compiler, &version, cpu)?;

@@ -161,8 +161,6 @@ impl Platform {
         needs
             .packages
             .retain(|name| replaced.clone().all(|other| other != name));
-        let resolve =
-            |needs: &Needs| plugsmith_toolchains::resolve(&target.target, choice, needs, setup);
         // Another build system may want C++. If there is none to be had, that build will say so.
         let is_opaque = |cell: &&Cell| match cell.recipe {
             Recipe::Sources => cell
@@ -173,16 +171,11 @@ impl Platform {
             Recipe::Prebuilt { .. } => false,
             _ => true,
         };
-        let with_cxx = (!needs.cxx && cells.iter().any(is_opaque)).then(|| {
-            resolve(&Needs {
-                cxx: true,
-                ..needs.clone()
-            })
-        });
-        let toolchain = match with_cxx {
-            Some(Ok(toolchain)) => toolchain,
-            _ => resolve(&needs)?,
+        let resolve = match cells.iter().any(is_opaque) {
+            true => plugsmith_toolchains::resolve_preferring_cxx,
+            false => plugsmith_toolchains::resolve,
         };
+        let toolchain = resolve(&target.target, choice, &needs, setup)?;
         // A header may be that of a library which is yet to be built.
         let is_used = |name: &Text| {
             let mut plain = cells

@@ -90,6 +90,10 @@ impl Lock {
         self.mode == LockMode::Update
     }
 
+    pub(crate) fn is_frozen(&self) -> bool {
+        self.mode == LockMode::Frozen
+    }
+
     /// The files that serve a request, with the request that they were chosen for. A part of the
     /// matrix needs a part of the packages, so if it `may_have_more`, it takes the whole's.
     pub(crate) fn pins(

@@ -111,6 +111,7 @@ fn a_download_with_another_hash_is_refused() {
         &said,
         &["pool/two-dev_1_all.deb is refused: its SHA-256 is"],
     );
+    assert_eq!(said.matches("file 2 of 2").count(), 1, "{said}");
     assert_eq!(sh(&project.0, "find cache -name 'two*'"), "");
 
     let project = Project::new(AARCH64, &["armv8-a"], "", "glibc = \"2.28\"");
