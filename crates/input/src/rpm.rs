@@ -1,6 +1,9 @@
 //! RPM packages.
 
-use ::rpm::{FileFlags, FileType, Package};
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use ::rpm::{FileFlags, FileType, IndexTag, Package};
 
 use crate::entries::{self, Each};
 use crate::limits::Budget;
@@ -42,13 +45,15 @@ fn admit(package: &Package, budget: &Budget<'_>) -> Result<(), Cause> {
 
 fn walk(package: &Package, location: &Location, each: Each<'_>) -> Result<(), Error> {
     let broken = |error| Cause::damaged(error).at(location);
-    // Of the names of one file, only the last has the contents.
-    let mut links = Vec::new();
+    let inodes = inodes(package).map_err(broken)?;
+    // Of the names of one inode, only one has the contents.
+    let (mut links, mut stored) = (Vec::new(), HashMap::new());
     for file in package.files().map_err(broken)? {
         let file = file.map_err(broken)?;
         let (metadata, size) = (&file.metadata, file.metadata.size() as u64);
         let path =
             names::normalise(&metadata.path().to_string_lossy()).map_err(|e| e.at(location))?;
+        let inode = inodes.get(&metadata.path());
         match (metadata.file_type(), file.content()) {
             (FileType::Dir, _) => {}
             (FileType::SymbolicLink, _) => {
@@ -59,7 +64,7 @@ fn walk(package: &Package, location: &Location, each: Each<'_>) -> Result<(), Er
             }
             // The package owns such a file, and does not bring it.
             _ if metadata.flags().contains(FileFlags::GHOST) => {}
-            (FileType::Regular, None | Some([])) if size > 0 => links.push(path),
+            (FileType::Regular, None | Some([])) if size > 0 => links.push((path, inode)),
             (FileType::Regular, Some(mut contents)) => {
                 let item = Item::File {
                     size: contents.len() as u64,
@@ -67,12 +72,25 @@ fn walk(package: &Package, location: &Location, each: Each<'_>) -> Result<(), Er
                     contents: &mut contents,
                 };
                 each(&path, item)?;
-                for link in links.drain(..) {
-                    each(&link, Item::Hardlink(path.clone()))?;
-                }
+                stored.extend(inode.map(|inode| (inode, path)));
             }
             _ => each(&path, Item::Special)?,
         }
     }
+    for (link, inode) in links {
+        let absent = || Cause::Damaged(format!("the contents of {link} are absent")).at(location);
+        let target = inode.and_then(|it| stored.get(it)).ok_or_else(absent)?;
+        each(&link, Item::Hardlink(target.clone()))?;
+    }
     Ok(())
+}
+
+/// The device and the inode of each file, which its hard links share.
+fn inodes(package: &Package) -> Result<HashMap<PathBuf, (u32, u32)>, ::rpm::Error> {
+    let header = &package.metadata.header;
+    let [devices, inodes] = [IndexTag::RPMTAG_FILEDEVICES, IndexTag::RPMTAG_FILEINODES]
+        .map(|tag| header.get_entry_data_as_u32_array(tag).unwrap_or_default());
+    let files = package.metadata.get_file_entries()?;
+    let paths = files.iter().map(|file| file.path());
+    Ok(paths.zip(devices.into_iter().zip(inodes)).collect())
 }

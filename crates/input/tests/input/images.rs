@@ -1,6 +1,6 @@
 //! Images and RPM packages, from the tools that make them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use plugsmith_input::{Claim, Entry, Limits, unpack_sysroot};
 use plugsmith_testkit::{TempDir, scratch, write};
@@ -151,9 +151,9 @@ fn a_sysroot_is_not_written_through_its_links() {
     assert_eq!(std::fs::read_dir(outside.path()).unwrap().count(), 0);
 }
 
-#[test]
-fn an_rpm_has_its_files_and_its_architecture() {
-    let (source, folder) = (with_root(), TempDir::new().unwrap());
+/// An rpm of the `root` in `source`, with a payload in the format that rpm calls `payload`.
+fn rpm(source: &TempDir, payload: &str) -> (TempDir, PathBuf) {
+    let folder = TempDir::new().unwrap();
     // rpmbuild cannot work in a folder whose name has a space.
     sh(
         source.path(),
@@ -162,12 +162,22 @@ fn an_rpm_has_its_files_and_its_architecture() {
     let spec = "Name: acme\nVersion: 1\nRelease: 1\nSummary: A test\nLicense: MIT\nAutoReqProv: no
 %global __os_install_post %{nil}\n%global _build_id_links none\n%description\nA test.
 %install\ncp -a '%{_topdir}/root/.' '%{buildroot}'\n%files\n/usr/lib/*\n/lib\n/etc/motd\n";
-    write(folder.path(), "acme.spec", spec);
+    write(
+        folder.path(),
+        "acme.spec",
+        format!("%global _binary_payload {payload}\n{spec}"),
+    );
     sh(
         folder.path(),
         "rpmbuild --quiet -bb --target aarch64 --define \"_topdir $PWD\" acme.spec",
     );
     let package = folder.path().join("RPMS/aarch64/acme-1-1.aarch64.rpm");
+    (folder, package)
+}
+
+#[test]
+fn an_rpm_has_its_files_and_its_architecture() {
+    let (_folder, package) = rpm(&with_root(), "w9.gzdio");
     for (path, mark) in [
         ("lib/liba.so.1", 1),
         ("lib/libb.so.1", 2),
@@ -179,4 +189,32 @@ fn an_rpm_has_its_files_and_its_architecture() {
         see(&package).unwrap().binaries()[0].claim,
         Claim::Package("aarch64".into())
     );
+}
+
+#[test]
+fn an_rpms_hard_links_go_by_their_inodes_in_any_order() {
+    let source = with_root();
+    sh(
+        source.path(),
+        "ln root/usr/lib/liba.so.1 root/usr/lib/liba.so.2",
+    );
+    let (_folder, package) = rpm(&source, "w.ufdio");
+    let bytes = std::fs::read(&package).unwrap();
+    // Each of cpio's records starts with a header of 110 bytes, which the name follows.
+    let starts =
+        Vec::from_iter((0..bytes.len()).filter(|&at| bytes[at..].starts_with(b"07070100")));
+    let record = |name: &str| {
+        let name = format!("./usr/lib/{name}\0");
+        let is_it = |ends: &&[usize]| bytes[ends[0] + 110..].starts_with(name.as_bytes());
+        let ends = starts.windows(2).find(is_it).unwrap();
+        ends[0]..ends[1]
+    };
+    // rpmbuild writes them last and in this order, with the contents under the second name of each.
+    let [a1, a2, b1, b2] = ["liba.so.1", "liba.so.2", "libb.so.1", "libc.so.6"].map(record);
+    let reordered = [0..a1.start, a1, b2.clone(), a2, b1, b2.end..bytes.len()];
+    let reordered = reordered.map(|range| &bytes[range]).concat();
+    assert_eq!(reordered.len(), bytes.len());
+    std::fs::write(&package, reordered).unwrap();
+    assert_eq!(contents(&package, "lib/liba.so.1"), Some(elf(1)));
+    assert_eq!(contents(&package, "lib/libb.so.1"), Some(elf(2)));
 }
