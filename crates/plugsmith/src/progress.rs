@@ -2,7 +2,8 @@
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::{RecvTimeoutError, Sender, channel};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
@@ -13,34 +14,31 @@ use crate::output::{self, ERROR};
 
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
-pub struct Progress {
+struct Progress {
     bar: Option<ProgressBar>,
-    /// Takes the latest work to the thread that says so when it lasts.
-    latest: Sender<String>,
+    latest: Mutex<Latest>,
 }
 
 /// How long a build may be silent. A compiler that builds its own libraries first is, for minutes.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 
-/// Starts a thread that ends when its sender is dropped.
-fn remind() -> Sender<String> {
-    let (sender, news) = channel();
-    std::thread::spawn(move || {
-        let (mut work, mut silence) = (None, Duration::ZERO);
-        loop {
-            match news.recv_timeout(LONGEST_SILENCE) {
-                Ok(latest) => (work, silence) = (Some(latest), Duration::ZERO),
-                Err(RecvTimeoutError::Timeout) => {
-                    silence += LONGEST_SILENCE;
-                    if let Some(work) = &work {
-                        output::note(&format!("{:>11} {work} ({} s)", "Still", silence.as_secs()));
-                    }
-                }
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-        }
-    });
-    sender
+const TICK: Duration = Duration::from_secs(1);
+
+/// The work that was last announced, and for how long nothing else has been.
+#[derive(Default)]
+struct Latest {
+    work: Option<String>,
+    silence: Duration,
+}
+
+impl Latest {
+    /// Lets one tick pass, and returns the reminder if one is due.
+    fn tick(&mut self) -> Option<String> {
+        self.silence += TICK;
+        let (work, seconds) = (self.work.as_ref()?, self.silence.as_secs());
+        let is_due = seconds.is_multiple_of(LONGEST_SILENCE.as_secs());
+        is_due.then(|| format!("{:>11} {work} ({seconds} s)", "Still"))
+    }
 }
 
 fn can_redraw() -> bool {
@@ -51,9 +49,7 @@ fn can_redraw() -> bool {
 /// Runs `work`, and says how many binaries it has `examined` if that lasts.
 pub fn counting<T>(examined: &AtomicUsize, work: impl FnOnce() -> T) -> T {
     let line = can_redraw().then(ProgressBar::new_spinner);
-    let interval = line
-        .as_ref()
-        .map_or(LONGEST_SILENCE, |_| Duration::from_secs(1));
+    let interval = line.as_ref().map_or(LONGEST_SILENCE, |_| TICK);
     let show = |text: String| match &line {
         Some(line) => line.set_message(text),
         None => output::note(&text),
@@ -67,6 +63,13 @@ pub fn counting<T>(examined: &AtomicUsize, work: impl FnOnce() -> T) -> T {
     });
     line.iter().for_each(ProgressBar::finish_and_clear);
     result
+}
+
+/// Runs a build, and shows its events.
+pub fn showing<T>(build: impl FnOnce(&(dyn Fn(Event<'_>) + Sync)) -> T) -> T {
+    let progress = Progress::new();
+    let work = || build(&|event| progress.show(event));
+    at_intervals(TICK, work, |_| progress.tick())
 }
 
 /// Calls `tick` with the time so far, until `work` is done.
@@ -88,23 +91,33 @@ fn at_intervals<T>(
 }
 
 impl Progress {
-    pub fn new() -> Self {
+    fn new() -> Self {
         let style =
             ProgressStyle::with_template("[{bar:24}] {pos}/{len} {elapsed} {wide_msg}").ok();
         let style = style.filter(|_| can_redraw());
         Self {
-            latest: remind(),
+            latest: Mutex::default(),
             bar: style
                 .map(|style| ProgressBar::no_length().with_style(style.progress_chars("=> "))),
         }
     }
 
-    pub fn show(&self, event: Event<'_>) {
+    fn latest(&self) -> MutexGuard<'_, Latest> {
+        self.latest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn tick(&self) {
+        // Until the jobs are counted, set-up has the terminal, and may be asking for consent.
+        let bar = self.bar.as_ref().filter(|bar| bar.length().is_some());
+        bar.inspect(|bar| bar.tick());
+        if let Some(reminder) = self.latest().tick() {
+            output::note(&reminder);
+        }
+    }
+
+    fn show(&self, event: Event<'_>) {
         match (event, &self.bar) {
-            (Event::Planned(count), Some(bar)) => {
-                bar.set_length(count as u64);
-                bar.enable_steady_tick(Duration::from_secs(1));
-            }
+            (Event::Planned(count), Some(bar)) => bar.set_length(count as u64),
             (Event::Advanced, Some(bar)) => bar.inc(1),
             (Event::Working(verb, object), Some(bar)) => {
                 bar.set_message(format!("{verb} {object}"));
@@ -113,9 +126,10 @@ impl Progress {
             }
             (Event::Working(verb, object), None) => {
                 output::note(&format!("{verb:>11} {object}"));
-                let _ = self
-                    .latest
-                    .send(format!("{} {object}", verb.to_lowercase()));
+                *self.latest() = Latest {
+                    work: Some(format!("{} {object}", verb.to_lowercase())),
+                    silence: Duration::ZERO,
+                };
             }
             (Event::Output(job, text), _) => self.print(&format!("{job}:\n{}", text.trim_end())),
             (Event::Warning(text), _) => self.print(&warning(text)),
@@ -170,4 +184,21 @@ fn ticks_come_while_the_work_lasts_and_stop_with_it() {
     let seen = at_intervals(interval, work, move |time| sender.send(time).unwrap());
     assert_eq!(seen, [1, 2, 3].map(|count| interval * count));
     at_intervals(Duration::MAX, || (), |_| panic!("a short job is silent"));
+}
+
+#[test]
+fn lasting_work_is_named_again_every_twenty_seconds() {
+    let mut latest = Latest::default();
+    assert_eq!((0..45).find_map(|_| latest.tick()), None);
+    latest = Latest {
+        work: Some("compiling a.c".to_owned()),
+        silence: Duration::ZERO,
+    };
+    assert_eq!(
+        Vec::from_iter((0..45).filter_map(|_| latest.tick())),
+        [
+            "      Still compiling a.c (20 s)",
+            "      Still compiling a.c (40 s)"
+        ]
+    );
 }

@@ -10,8 +10,7 @@ use plugsmith_toolchains::LockMode;
 
 use crate::lock_file::LockFile;
 use crate::output::nearby;
-use crate::progress::Progress;
-use crate::{Consent, render};
+use crate::{Consent, progress, render};
 
 /// Which project, and what set-up may do for it.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -136,8 +135,7 @@ impl Build {
     pub fn run(&self, options: &Options) -> Result<(Manifest, plugsmith_build::Outcome)> {
         let manifest = self.matrix.project.load()?;
         let build = |options: &Options| {
-            let progress = Progress::new();
-            plugsmith_build::build(&manifest, options, &|event| progress.show(event))
+            progress::showing(|events| plugsmith_build::build(&manifest, options, events))
         };
         let Locking { locked, lock_file } = self.locking.clone();
         // A distribution pins its own tools.

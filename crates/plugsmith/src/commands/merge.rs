@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::outcome::Outcome;
 use crate::output::Format;
-use crate::progress::Progress;
+use crate::progress;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,14 +25,14 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Outcome> {
-    let progress = Progress::new();
-    let outcome = plugsmith_build::merge_with(
-        &args.shards,
-        &args.out,
-        args.sign_key.as_deref(),
-        Some(crate::render::report),
-        &|event| progress.show(event),
-    )?;
-    drop(progress);
+    let outcome = progress::showing(|events| {
+        plugsmith_build::merge_with(
+            &args.shards,
+            &args.out,
+            args.sign_key.as_deref(),
+            Some(crate::render::report),
+            events,
+        )
+    })?;
     super::build::report(&outcome, args.format)
 }
