@@ -3,9 +3,10 @@
 use std::process::Command;
 
 use anyhow::Result;
-use plugsmith_toolchains::Setup;
+use plugsmith::Consent;
 
 use crate::program::Program;
+use crate::workspace::install_absent;
 use crate::{execute, repository};
 
 /// Each needs what those before it have made.
@@ -20,16 +21,20 @@ const STEPS: [&str; 6] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The steps to take. It needs root, debootstrap and about 12 GB in the cache
+    /// The steps to take. It needs root and about 12 GB in the cache
     #[arg(value_parser = STEPS, default_values = STEPS)]
     steps: Vec<String>,
     #[command(flatten)]
     program: Program,
+    #[command(flatten)]
+    consent: Consent,
 }
 
 pub fn run(args: Args) -> Result<()> {
+    let setup = args.consent.setup();
+    install_absent(&["debootstrap".to_owned()], &setup)?;
     let mut script = Command::new(repository().join("xtask/hosts/run.sh"));
     script.arg(args.program.path()?);
-    script.arg(std::path::absolute(Setup::default().cache)?.join("xtask/hosts"));
+    script.arg(std::path::absolute(setup.cache)?.join("xtask/hosts"));
     execute(script.args(args.steps))
 }

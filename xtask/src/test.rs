@@ -11,8 +11,9 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use plugsmith::Consent;
-use plugsmith_toolchains::{Setup, install_on_system, not_installed};
+use plugsmith_toolchains::Setup;
 
+use crate::workspace::install_absent;
 use crate::{cargo, execute, repository};
 
 #[derive(clap::Args)]
@@ -29,10 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<()> {
     let setup = args.consent.setup();
-    let absent = not_installed(&gather(repository(), "debian.txt")?);
-    if !absent.is_empty() {
-        install_on_system(&absent, &setup)?;
-    }
+    install_absent(&gather(repository(), "debian.txt")?, &setup)?;
     let bin = environment(
         &gather(repository(), "pypi.txt")?,
         &gather(repository(), "conda.txt")?,
