@@ -1,8 +1,10 @@
+/* Written by `cargo xtask codegen` from plugsmith's crates/runtime/selector. */
+
 /* plugsmith's selector. See plugsmith_select.h.
  * SPDX-License-Identifier: MIT OR Apache-2.0
  *
- * One file, so that a project can copy it. Its parts, in order: the CPU, the manifest, the files,
- * the loader, the probe, and the choice. It keeps to functions that the oldest C libraries have.
+ * Its parts are one translation unit, so that it exports only the header's names. Each uses only
+ * those before it. It keeps to functions that the oldest C libraries have.
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -66,6 +68,10 @@ enum {
     MAX_REASON = 1024
 };
 
+/* ---- verdict.c -------------------------------------------------------------------------- */
+
+/* Why a variant is skipped. */
+
 /* The outcome of one test of one variant. It holds no pointer: the probe returns it in shared
  * memory. */
 struct verdict {
@@ -93,7 +99,9 @@ static int refuse(struct verdict *verdict, plugsmith_skip_kind kind, const char 
     return 0;
 }
 
-/* ---- The CPU ---------------------------------------------------------------------------- */
+/* ---- cpu.c ------------------------------------------------------------------------------ */
+
+/* The features that the CPU and the kernel report. */
 
 enum source { HWCAP, CPUID, HWPROBE };
 
@@ -110,7 +118,9 @@ struct feature {
     uint32_t xcr0;
 };
 
-/* BEGIN GENERATED: `cargo xtask codegen` writes this from plugsmith's CPU tables. */
+/* ---- features.c ------------------------------------------------------------------------- */
+
+/* Written by `cargo xtask codegen` from the CPU tables. */
 #if defined(__aarch64__)
 #define ARCHITECTURE "aarch64"
 static const struct feature FEATURES[] = {
@@ -309,7 +319,6 @@ static const struct feature FEATURES[] = {
     {"zvksh", HWPROBE, 4, 25, 0, 0, 0},
 };
 #endif
-/* END GENERATED */
 
 typedef struct {
     uint64_t words[(COUNT(FEATURES) + 63) / 64];
@@ -457,29 +466,9 @@ int plugsmith_cpu_has(const char *feature) {
     return set_has(&cpu, index);
 }
 
-/* ---- The manifest ----------------------------------------------------------------------- */
+/* ---- json.c ----------------------------------------------------------------------------- */
 
-/* One variant of one plugin. The strings lie in the bundle's text. */
-struct entry {
-    const char *name, *variant, *path;
-    feature_set needs;
-    /* The first required feature that FEATURES lacks, or NULL. */
-    const char *unknown;
-    /* How many variants the plugin has, in its first entry; 0 in the others. */
-    size_t variants;
-};
-
-struct plugsmith_bundle {
-    char root[PATH_MAX];
-    /* Only Android's loader can open the files. */
-    int in_apk;
-    /* The folder is an app's. It is empty or absent unless the app has its libraries extracted. */
-    int of_app;
-    char *text;
-    struct entry *entries;
-    size_t count;
-    feature_set cpu;
-};
+/* A reader of JSON. */
 
 /* Reads JSON (RFC 8259) in place. The text ends in a NUL, which no rule accepts, so that no
  * function can pass the end. Each returns 0 on failure, with `error` set. */
@@ -620,6 +609,32 @@ static int skip_value(struct parser *p, int depth) {
     return fail(p, "expected a value");
 }
 
+/* ---- manifest.c ------------------------------------------------------------------------- */
+
+/* The plugins and variants that manifest.json lists. */
+
+/* One variant of one plugin. The strings lie in the bundle's text. */
+struct entry {
+    const char *name, *variant, *path;
+    feature_set needs;
+    /* The first required feature that FEATURES lacks, or NULL. */
+    const char *unknown;
+    /* How many variants the plugin has, in its first entry; 0 in the others. */
+    size_t variants;
+};
+
+struct plugsmith_bundle {
+    char root[PATH_MAX];
+    /* Only Android's loader can open the files. */
+    int in_apk;
+    /* The folder is an app's. It is empty or absent unless the app has its libraries extracted. */
+    int of_app;
+    char *text;
+    struct entry *entries;
+    size_t count;
+    feature_set cpu;
+};
+
 /* Reads a string that is shown to people or given to the loader. */
 static int take_name(struct parser *p, const char **name, size_t limit) {
     size_t length;
@@ -735,6 +750,10 @@ static int take_manifest(struct parser *p, plugsmith_bundle *bundle) {
     return !p->error && ((schemas && lists) || fail(p, "`schema` or `plugins` is missing"));
 }
 
+/* ---- io.c ------------------------------------------------------------------------------- */
+
+/* Reads files, whatever stands in their place. */
+
 static int read_at(int file, void *buffer, size_t size, uint64_t offset) {
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(file, (char *)buffer + done, size - done, (off_t)(offset + done));
@@ -769,6 +788,10 @@ static int join(char *path, const char *folder, size_t folder_length, const char
     errno = ENAMETOOLONG;
     return 0;
 }
+
+/* ---- bundle.c --------------------------------------------------------------------------- */
+
+/* Opens and closes a bundle. */
 
 /* Takes the manifest from `text`, or if that is NULL from the folder. */
 static int read_bundle(plugsmith_bundle *bundle, const char *folder, const char *text,
@@ -851,7 +874,7 @@ const char *plugsmith_bundle_plugin(const plugsmith_bundle *bundle, size_t index
     return NULL;
 }
 
-/* ---- The files -------------------------------------------------------------------------- */
+/* ---- files.c ---------------------------------------------------------------------------- */
 
 /* The loader maps a file without checking its length, so a library that was cut short in copying
  * raises SIGBUS inside dlopen. The plugin and the bundled libraries that it needs are therefore
@@ -963,7 +986,9 @@ static int check_files(const plugsmith_bundle *bundle, const char *path, struct 
     return whole;
 }
 
-/* ---- The loader ------------------------------------------------------------------------- */
+/* ---- loader.c --------------------------------------------------------------------------- */
+
+/* Opens a plugin, and names the library at fault if that fails. */
 
 /* How many threads are inside open_library. The probe reads it after fork. */
 static int threads_loading;
@@ -1024,7 +1049,9 @@ static void *open_library(const plugsmith_bundle *bundle, const char *path,
     return library;
 }
 
-/* ---- The probe -------------------------------------------------------------------------- */
+/* ---- probe.c ---------------------------------------------------------------------------- */
+
+/* Tries a plugin in a child process, which may crash or hang. */
 
 enum probe_state { PROBE_RUNNING, PROBE_BUSY, PROBE_DONE };
 
@@ -1203,7 +1230,9 @@ static int probe(const plugsmith_bundle *bundle, const char *path, const plugsmi
     return verdict->kind == PLUGSMITH_ACCEPT;
 }
 
-/* ---- The choice ------------------------------------------------------------------------- */
+/* ---- choice.c --------------------------------------------------------------------------- */
+
+/* Tries the variants of a plugin, the best first. */
 
 /* A choice with what it owns. Each skip's strings share one block, which starts at `variant`. */
 struct selection {

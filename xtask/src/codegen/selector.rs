@@ -1,4 +1,4 @@
-//! The selector's table of CPU features, and its Rust bindings.
+//! The selector as the one file that users copy, its table of CPU features, and its Rust bindings.
 
 use std::fmt::Write;
 use std::fs;
@@ -9,27 +9,59 @@ use plugsmith_cpu::{Arch, Feature, Probe, Register};
 use super::generated::{Generated, bindings};
 use crate::repository;
 
-const SOURCE: &str = "crates/runtime/c/plugsmith_select.c";
-const BEGIN: &str =
-    "/* BEGIN GENERATED: `cargo xtask codegen` writes this from plugsmith's CPU tables. */\n";
-const END: &str = "/* END GENERATED */\n";
+const PARTS: &str = "crates/runtime/selector";
+const FEATURES: &str = "crates/runtime/selector/features.c";
 
 pub fn files() -> Result<Vec<Generated>> {
-    // The table lies inside the source, so that a project has two files to copy and not three.
-    let source = fs::read_to_string(repository().join(SOURCE))?;
-    let parts = source.split_once(BEGIN).zip(source.split_once(END));
-    let ((before, _), (_, after)) = parts.with_context(|| format!("{SOURCE} lost its markers"))?;
+    let features = format!(
+        "/* Written by `cargo xtask codegen` from the CPU tables. */\n{}",
+        table()?
+    );
+    let read = |name: &str| match format!("{PARTS}/{name}") {
+        path if path == FEATURES => Ok(features.clone()),
+        path => fs::read_to_string(repository().join(&path)).context(path),
+    };
+    let whole = amalgamate("main.c", &read)?;
     let bindings = bindings("crates/runtime/c/plugsmith_select.h").generate()?;
     Ok(vec![
         Generated {
-            path: SOURCE,
-            text: [before, BEGIN, &table()?, END, after].concat(),
+            path: FEATURES,
+            text: features,
+        },
+        Generated {
+            path: "crates/runtime/c/plugsmith_select.c",
+            text: format!(
+                "/* Written by `cargo xtask codegen` from plugsmith's {PARTS}. */\n\n{whole}"
+            ),
         },
         Generated {
             path: "crates/runtime/src/generated.rs",
             text: bindings.to_string(),
         },
     ])
+}
+
+/// A source, with the text of each `.c` file that it includes in the place of the directive.
+fn amalgamate(name: &str, read: &dyn Fn(&str) -> Result<String>) -> Result<String> {
+    let mut whole = String::new();
+    for line in read(name)?.lines() {
+        let included = line
+            .strip_prefix("#include \"")
+            .and_then(|it| it.strip_suffix('"'));
+        match included.filter(|part| part.ends_with(".c")) {
+            Some(part) => {
+                whole.truncate(whole.trim_end().len());
+                let title = format!("{part} ");
+                write!(
+                    whole,
+                    "\n\n/* ---- {title:-<84} */\n\n{}",
+                    amalgamate(part, read)?
+                )?;
+            }
+            None => writeln!(whole, "{line}")?,
+        }
+    }
+    Ok(whole)
 }
 
 fn table() -> Result<String> {

@@ -195,7 +195,8 @@ fn code_objects(library: &Path) -> Result<Listing> {
         if let Some((_, arch)) = id.split_once("amdhsa--") {
             bundler(&["--unbundle", &format!("--targets={id}"), "--output=object"])?;
             let symbols =
-                process::run(tool("llvm-nm").args(["--dynamic", "--just-symbol-name", "object"]))?;
+                process::run(tool("llvm-nm").args(["--dynamic", "--just-symbol-name", "object"]))?
+                    .stdout;
             listing.insert(
                 arch.to_owned(),
                 symbols

@@ -59,6 +59,34 @@ fn a_damaged_file_never_reaches_the_loader() {
 }
 
 #[test]
+fn a_file_is_cut_short_until_its_last_segment_is_whole() {
+    let mut fixture = Fixture::new();
+    fixture.variant("floor", &[], &[]);
+    let path = "plugins/floor/libacme.so";
+    let whole = fs::read(fixture.path().join(path)).unwrap();
+    let listed = tool(fixture.path(), "readelf", ["-lW", path]).stdout;
+    // Type, offset, two addresses, and the size in the file.
+    let last = listed
+        .lines()
+        .rfind(|line| line.contains(" LOAD "))
+        .unwrap();
+    let fields = Vec::from_iter(last.split_whitespace());
+    let [offset, size] = [1, 4].map(|at| usize::from_str_radix(&fields[at][2..], 16).unwrap());
+    let cut = format!(
+        "floor|broken|libacme.so|cannot load BUNDLE/{path}: the file is cut short\nchose none\n"
+    );
+    for (length, said) in [
+        // Within the program headers.
+        (100, &cut[..]),
+        (offset + size - 1, &cut),
+        (offset + size, "loaded floor\n"),
+    ] {
+        write(fixture.path(), path, &whole[..length]);
+        assert_eq!(fixture.choose(&[]), said, "{length} bytes");
+    }
+}
+
+#[test]
 fn a_plugin_that_is_no_file_is_skipped() {
     let mut fixture = Fixture::new();
     tool(fixture.path(), "mkfifo", ["pipe"]);
