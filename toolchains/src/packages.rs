@@ -205,13 +205,25 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
             .filter(|_| compiler.uses_host(target))
             .filter(is_installed),
     );
+    add_tree(&mut found, &absent, compiler, target, setup)?;
+    Ok(found)
+}
+
+/// Fetches the tree of Debian's packages for `names`, and adds its folders.
+fn add_tree(
+    found: &mut Packages,
+    names: &[&str],
+    compiler: &Compiler,
+    target: &Target,
+    setup: &Setup,
+) -> Result<()> {
     let purpose = if compiler.root == Root::Cross {
         Purpose::Sysroot
     } else {
         Purpose::Overlay
     };
     let tree = fetch(
-        &absent,
+        names,
         (purpose, compiler.root == Root::Portable),
         target,
         setup,
@@ -224,7 +236,7 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
     }
     found.library_dirs.extend(library_dirs(&tree, target));
     found.sysroot = Some(tree);
-    Ok(found)
+    Ok(())
 }
 
 /// Records in the lock a package that this machine has, by one of its files.

@@ -12,7 +12,7 @@ use crate::language::{Language, may_be_cxx};
 use crate::manifest::{Recipe, TargetSettings, Text, suggest};
 use crate::plan::device::first;
 use crate::plan::{Cell, needed};
-use crate::{Error, Manifest, folder};
+use crate::{Error, Manifest};
 
 pub(crate) struct Variant {
     pub name: String,

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use cargo_metadata::{Message, Metadata, Package};
-use plugsmith_cpu::Cpu;
+use cargo_metadata::camino::Utf8PathBuf;
+use cargo_metadata::{Artifact, Message, Metadata, Package};
 use plugsmith_os::shell;
 use serde::{Deserialize, Serialize};
 
@@ -12,32 +13,14 @@ use super::accesses::Resolver;
 use super::graph::Graph;
 use super::observed::Observed;
 use super::process::capture_trusting;
+use super::rustflags::{home, rustflags};
 use super::shim::{self, Shims};
 use super::{Done, Job, crates, depfile};
 use crate::manifest::Text;
 use crate::plan::Cell;
-use crate::stamp::{Change, PendingStamp, Stamp, digest, is_older};
+use crate::stamp::{Change, Inputs, PendingStamp, Stamp, digest, is_older};
 use crate::words::word;
 use crate::{Error, folder};
-
-/// Features that stable rustc knows under the compilers' name.
-const SAME: &str = "aes bf16 crc dit dotprod f32mm f64mm flagm fp16 i8mm lse rand rcpc rcpc2 rdm sb sha2 \
-    sha3 sm4 ssbs sve sve2 sve2-aes sve2-bitperm sve2-sha3 sve2-sm4 \
-    adx avx avx2 avx512bf16 avx512bitalg avx512bw avx512cd avx512dq avx512f avx512fp16 avx512ifma \
-    avx512vbmi avx512vbmi2 avx512vl avx512vnni avx512vpopcntdq avxvnni bmi1 bmi2 f16c fma gfni lzcnt \
-    movbe popcnt rdseed sha sse3 sse4.1 sse4.2 ssse3 vaes vpclmulqdq xsave xsavec xsaveopt xsaves \
-    zba zbb zbc zbs v neon";
-
-/// The others, by the compilers' name and by rustc's.
-const RENAMED: &[(&str, &str)] = &[
-    ("bmi", "bmi1"),
-    ("cx16", "cmpxchg16b"),
-    ("pclmul", "pclmulqdq"),
-    ("rdrnd", "rdrand"),
-    ("fp16fml", "fhm"),
-    ("jscvt", "jsconv"),
-    ("rng", "rand"),
-];
 
 /// What is known of Cargo's last run.
 #[derive(Default, Serialize, Deserialize)]
@@ -45,20 +28,6 @@ struct Run {
     /// The files whose modification times Cargo watches.
     watched: BTreeSet<PathBuf>,
     observed: Observed,
-}
-
-/// The variant as `-C target-feature` takes it. Leaving one out costs speed, never safety.
-fn target_features(cpu: &Cpu) -> Vec<String> {
-    let above = cpu
-        .features()
-        .difference(Cpu::baseline(cpu.arch()).features());
-    let spelt = above.iter().filter_map(|feature| {
-        let renamed = RENAMED.iter().find(|(ours, _)| *ours == feature.name());
-        renamed
-            .map(|(_, theirs)| *theirs)
-            .or_else(|| SAME.split_whitespace().find(|name| *name == feature.name()))
-    });
-    spelt.map(|name| format!("+{name}")).collect()
 }
 
 pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
@@ -70,31 +39,72 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
 
     let shims = Shims::write(job, cell)?;
     let mut env = job.table(&cell.settings.env)?;
-    let mut rustflags = vec![format!("-Clink-arg=-Wl,-soname,{}", cell.file_name())];
-    let features = target_features(&job.variant.cpu);
-    rustflags
-        .extend((!features.is_empty()).then(|| format!("-Ctarget-feature={}", features.join(","))));
-    if job.platform.settings.target.libc() == plugsmith_toolchains::Libc::Musl {
-        rustflags.push("-Ctarget-feature=-crt-static".to_owned());
-    }
-    let home = std::env::var_os("CARGO_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".cargo")));
-    let prefixes = job
-        .prefixes()
-        .into_iter()
-        .chain(home.iter().map(|home| (word(home), "/cargo")));
-    rustflags.extend(prefixes.map(|(folder, name)| format!("--remap-path-prefix={folder}={name}")));
-    // Cargo would take this variable instead of our flags, not besides them.
-    if let Some(at) = env.iter().position(|(name, _)| name == "RUSTFLAGS") {
-        rustflags.extend(env.remove(at).1.split_whitespace().map(str::to_owned));
-    }
+    let rustflags = rustflags(job, cell, &mut env);
+    let words = command_line(job, cell, (&manifest, package), &rustflags, &shims)?;
 
+    // Cargo does not see into the linker's script, nor the libraries that it adds.
+    let key = digest(&(shims.whole_key(job), &env));
+    let stamp = job.folder.join("cargo.stamp");
+    let (mut run, mut graph) = last_run(job, &stamp, &key)?;
+    Graph::undo_interrupted(job, &stamp)?;
+
+    let slot = session.slots.take()?;
+    session.proceed()?;
+    let mut command = command(job, &words, &shims);
+    command.current_dir(&crate_folder);
+    command.envs(env.iter().cloned());
+    // The old stamp stays meanwhile, so that an interruption loses only this run's work.
+    let begun = PendingStamp::beside(&stamp)?;
+    let log = shims.log(job, &mut command)?;
+    let mut artifacts = Artifacts::default();
+    // Cargo compares its own files and settings by their contents.
+    let ran = capture_trusting(command, &["cargo", "rustup"], |line| {
+        artifacts.read(line, job, cell, package)
+    });
+    let ran = ran.map_err(|error| job.cannot_start(&words, &error))?;
+    let done = job.conclude(&ran, Some(shell::join(&words)), "Cargo");
+    drop(slot);
+    // After a leak there is no stamp, so that Cargo cannot take the library for up to date.
+    folder::remove(&stamp)?;
+    let calls = run.observed.add_log(job, &shims, &log)?;
+    graph.add_run(&ran.trace, ran.status.success());
+    graph.add_calls(&calls, &shims, &env, &begun)?;
+    let mut inputs = graph.save()?;
+    if let Some(list) = artifacts
+        .library
+        .as_ref()
+        .map(|path| path.with_extension("d"))
+    {
+        let mut resolver = Resolver::new(job);
+        let listed = depfile::read(list.as_std_path(), &crate_folder).into_iter();
+        run.watched = listed.map(|path| resolver.resolve(&path)).collect();
+    }
+    inputs.read(run.watched.iter().cloned());
+    forget_made(job, &mut inputs);
+    job.add_mentioned(&mut inputs, &[]);
+    let run = session.stamps.finish(begun, key, inputs, [], run)?;
+    run.observed.report(job);
+    done?;
+    crates::record(job, package, &metadata, &artifacts.compiled)?;
+    let missing = || {
+        job.fail(
+            "Cargo wrote no library".to_owned(),
+            Some(shell::join(&words)),
+            String::new(),
+        )
+    };
+    artifacts.library.map(Into::into).ok_or_else(missing)
+}
+
+fn command_line(
+    job: &Job<'_>,
+    cell: &Cell,
+    (manifest, package): (&Path, &Package),
+    rustflags: &[String],
+    shims: &Shims,
+) -> Result<Vec<String>, Error> {
     let triple = job.platform.settings.target.rust_triple();
-    let (cc, cxx) = (
-        word(&shims.folder.join(shim::CC)),
-        word(&shims.folder.join(shim::CXX)),
-    );
+    let cc = word(&shims.folder.join(shim::CC));
     let mut words = [
         "cargo",
         "build",
@@ -122,32 +132,15 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
         "--config=profile.release.strip=false".to_owned(),
     ]);
     words.extend(job.platform.offline.then(|| "--offline".to_owned()));
+    Ok(words)
+}
 
-    // Cargo does not see into the linker's script, nor the libraries that it adds.
-    let key = digest(&(shims.whole_key(job), &env));
-    let stamp = job.folder.join("cargo.stamp");
-    let is_sound = |old: &Stamp<Run>| {
-        let is_noticed = |Change { path, .. }| {
-            path.ancestors().any(|it| old.result.watched.contains(it)) && !is_older(&path, &stamp)
-        };
-        old.key == key && session.stamps.changed(old).all(is_noticed)
-    };
-    let old = Stamp::read(&stamp).filter(is_sound).zip(Graph::load(job));
-    let (mut run, mut graph) = match old {
-        Some((old, graph)) => (old.result, graph),
-        None => {
-            folder::remove(&stamp)?;
-            (Run::default(), Graph::clear(job)?)
-        }
-    };
-    Graph::undo_interrupted(job, &stamp)?;
-
-    let slot = session.slots.take()?;
-    session.proceed()?;
+/// Cargo, with the toolchain in its environment.
+fn command(job: &Job<'_>, words: &[String], shims: &Shims) -> Command {
     let mut command = job.program("/bin/sh");
-    session.slots.serve(&mut command);
-    let suffix = triple.replace('-', "_");
-    command.args(&words).current_dir(&crate_folder);
+    job.session.slots.serve(&mut command);
+    let suffix = job.platform.settings.target.rust_triple().replace('-', "_");
+    command.args(words);
     command.envs(
         job.platform
             .toolchain
@@ -156,8 +149,8 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     );
     // For build scripts that use the `cc` crate.
     command
-        .env(format!("CC_{suffix}"), cc)
-        .env(format!("CXX_{suffix}"), cxx);
+        .env(format!("CC_{suffix}"), shims.folder.join(shim::CC))
+        .env(format!("CXX_{suffix}"), shims.folder.join(shim::CXX));
     command.envs(
         job.platform
             .toolchain
@@ -167,20 +160,59 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
     command
         .env("PKG_CONFIG_ALLOW_CROSS", "1")
         .env("CARGO_TERM_COLOR", "never");
-    if let Some(launcher) = session
+    if let Some(launcher) = job
+        .session
         .launcher
         .first()
         .filter(|launcher| launcher.ends_with("sccache"))
     {
         command.env("RUSTC_WRAPPER", launcher);
     }
-    command.envs(env.iter().cloned());
-    // The old stamp stays meanwhile, so that an interruption loses only this run's work.
-    let begun = PendingStamp::beside(&stamp)?;
-    let log = shims.log(job, &mut command)?;
-    let (mut library, mut compiled) = (None, Vec::new());
-    // Cargo compares its own files and settings by their contents.
-    let ran = capture_trusting(command, &["cargo", "rustup"], |line| {
+    command
+}
+
+/// What is known of the last run, unless something has changed that Cargo would not notice. Its
+/// output is then removed.
+fn last_run<'a>(job: &'a Job<'a>, stamp: &Path, key: &str) -> Result<(Run, Graph<'a>), Error> {
+    let is_sound = |old: &Stamp<Run>| {
+        let is_noticed = |Change { path, .. }| {
+            path.ancestors().any(|it| old.result.watched.contains(it)) && !is_older(&path, stamp)
+        };
+        old.key == key && job.session.stamps.changed(old).all(is_noticed)
+    };
+    let old = Stamp::read(stamp).filter(is_sound).zip(Graph::load(job));
+    Ok(match old {
+        Some((old, graph)) => (old.result, graph),
+        None => {
+            folder::remove(stamp)?;
+            (Run::default(), Graph::clear(job)?)
+        }
+    })
+}
+
+/// Takes what Cargo has written itself out of its inputs.
+fn forget_made(job: &Job<'_>, inputs: &mut Inputs) {
+    // Cargo's downloads never change, and some were unpacked just now.
+    let downloads = home()
+        .into_iter()
+        .flat_map(|it| [it.join("registry"), it.join("git")]);
+    let made: Vec<_> = downloads.chain([job.out()]).collect();
+    inputs
+        .paths
+        .retain(|path, _| !made.iter().any(|folder| path.starts_with(folder)));
+}
+
+/// What Cargo says that it has built.
+#[derive(Default)]
+struct Artifacts {
+    library: Option<Utf8PathBuf>,
+    /// All the others.
+    compiled: Vec<Artifact>,
+}
+
+impl Artifacts {
+    /// Takes note of a line of Cargo's, and says whether it is for the user.
+    fn read(&mut self, line: &str, job: &Job<'_>, cell: &Cell, package: &Package) -> bool {
         if let Some(name) = line.trim_start().strip_prefix("Compiling ") {
             job.working("Compiling", name.split(" (").next().unwrap_or(name));
             return false;
@@ -189,14 +221,14 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
             Ok(Message::CompilerArtifact(artifact))
                 if artifact.package_id == package.id && is_wanted(cell, &artifact.target) =>
             {
-                library = artifact
+                self.library = artifact
                     .filenames
                     .into_iter()
                     .find(|file| file.extension() == cell.file_name().rsplit('.').next());
                 false
             }
             Ok(Message::CompilerArtifact(artifact)) => {
-                compiled.push(artifact);
+                self.compiled.push(artifact);
                 false
             }
             Ok(_) => false,
@@ -204,43 +236,7 @@ pub(super) fn make(job: &Job<'_>, cell: &Cell, folder: &Text) -> Done<PathBuf> {
                 .iter()
                 .any(|status| line.trim_start().starts_with(status)),
         }
-    });
-    let ran = ran.map_err(|error| job.cannot_start(&words, &error))?;
-    let done = job.conclude(&ran, Some(shell::join(&words)), "Cargo");
-    drop(slot);
-    // After a leak there is no stamp, so that Cargo cannot take the library for up to date.
-    folder::remove(&stamp)?;
-    let calls = run.observed.add_log(job, &shims, &log)?;
-    graph.add_run(&ran.trace, ran.status.success());
-    graph.add_calls(&calls, &shims, &env, &begun)?;
-    let mut inputs = graph.save()?;
-    if let Some(list) = library.as_ref().map(|path| path.with_extension("d")) {
-        let mut resolver = Resolver::new(job);
-        let listed = depfile::read(list.as_std_path(), &crate_folder).into_iter();
-        run.watched = listed.map(|path| resolver.resolve(&path)).collect();
     }
-    inputs.read(run.watched.iter().cloned());
-    // Cargo's downloads never change, and some were unpacked just now.
-    let downloads = home
-        .iter()
-        .flat_map(|it| [it.join("registry"), it.join("git")]);
-    let made: Vec<_> = downloads.chain([job.out()]).collect();
-    inputs
-        .paths
-        .retain(|path, _| !made.iter().any(|folder| path.starts_with(folder)));
-    job.add_mentioned(&mut inputs, &[]);
-    let run = session.stamps.finish(begun, key, inputs, [], run)?;
-    run.observed.report(job);
-    done?;
-    crates::record(job, package, &metadata, &compiled)?;
-    let missing = || {
-        job.fail(
-            "Cargo wrote no library".to_owned(),
-            Some(shell::join(&words)),
-            String::new(),
-        )
-    };
-    library.map(Into::into).ok_or_else(missing)
 }
 
 fn is_wanted(cell: &Cell, target: &cargo_metadata::Target) -> bool {

@@ -23,6 +23,7 @@ mod observed;
 mod prefix;
 mod process;
 mod reads;
+mod rustflags;
 mod session;
 mod shim;
 mod sources;

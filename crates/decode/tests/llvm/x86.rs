@@ -179,8 +179,22 @@ fn agrees_with_llvm_and_gnu_as() {
             (Class::Needs(needs), Some(text)) => by_needs.entry(needs).or_default().push(text),
         }
     }
+    let judged = judge_features(&by_needs, &mut differences);
+    println!(
+        "x86_64: {} encodings, features judged for {judged}",
+        all.len()
+    );
+    assert!(differences.is_empty(), "{differences:#?}");
+    assert!(judged > all.len() / 20);
+}
+
+/// Holds the features of each line to GNU as, and returns how many lines that could judge.
+fn judge_features(
+    by_needs: &BTreeMap<FeatureSet, Vec<&str>>,
+    differences: &mut BTreeMap<String, String>,
+) -> usize {
     let mut judged = 0;
-    for (&needs, lines) in &by_needs {
+    for (&needs, lines) in by_needs {
         let Some(enough) = assembles(lines, needs, None) else {
             assert!(
                 needs
@@ -223,12 +237,7 @@ fn agrees_with_llvm_and_gnu_as() {
             }
         }
     }
-    println!(
-        "x86_64: {} encodings, features judged for {judged}",
-        all.len()
-    );
-    assert!(differences.is_empty(), "{differences:#?}");
-    assert!(judged > all.len() / 20);
+    judged
 }
 
 fn mnemonic(line: &str) -> &str {

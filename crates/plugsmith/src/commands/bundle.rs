@@ -176,20 +176,25 @@ pub fn run(args: Args) -> Result<Outcome> {
         scratch: None,
     };
     let staged = plugsmith_bundle::stage_with(&spec, &extras)?;
+    write(&staged, &args, key.as_ref())
+}
+
+/// Writes the bundle if it has passed its audit, and reports on it either way.
+fn write(staged: &Staged, args: &Args, key: Option<&SigningKey>) -> Result<Outcome> {
     for note in staged.notes() {
         output::note(&format!("note: {}", printable(note)));
     }
     let written = match (&args.out, &args.install) {
         _ if !staged.passed() => None,
-        (Some(out), _) => Some(staged.write(out, key.as_ref())?),
+        (Some(out), _) => Some(staged.write(out, key)?),
         (_, folder) => {
             folder
                 .iter()
-                .try_for_each(|folder| staged.install(folder, key.as_ref()))?;
+                .try_for_each(|folder| staged.install(folder, key))?;
             folder.clone()
         }
     };
-    report(&staged, written.as_deref(), args.format)?;
+    report(staged, written.as_deref(), args.format)?;
     Ok(if written.is_some() {
         Outcome::Pass
     } else {

@@ -80,8 +80,8 @@ fn cmake_follows_files_headers_and_flags() {
     follows_changes(&project("cmake = \".\"", X86_BOTH));
 }
 
-#[test]
-fn a_changed_compiler_or_sysroot_rebuilds_every_recipe() {
+/// A plugin of each recipe, all built with the compiler, header and library in `sdk/`.
+fn every_recipe_on_an_sdk() -> Project {
     let manifest = r#"[plugin.plain]
 sources = ["a.c"]
 link = ["base"]
@@ -142,6 +142,12 @@ ldflags = ["-LSDK/lib"]
         "SDK",
         project.root.join("sdk").to_str().unwrap(),
     );
+    project
+}
+
+#[test]
+fn a_changed_compiler_or_sysroot_rebuilds_every_recipe() {
+    let project = every_recipe_on_an_sdk();
     let library = |value: i32| {
         project.write(
             "sdk/lib/base.c",

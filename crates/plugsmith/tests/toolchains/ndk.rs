@@ -29,31 +29,24 @@ const IDENT: &str = r#"
 
 const DLOPEN: &str = "void *dlopen(const char *name, int flags) { return 0; }";
 
-fn ndk() -> TempDir {
-    let ndk = scratch();
-    let work = ndk.path();
-    write(
-        work,
-        "source.properties",
-        "Pkg.Desc = Android NDK\nPkg.Revision = 27.2.12479018\n",
-    );
-    let llvm = work.join("toolchains/llvm/prebuilt/linux-x86_64");
+/// The NDK's compilers and tools, as scripts around this machine's.
+fn add_programs(llvm: &Path) {
     let resources = llvm.join("lib/clang/22");
     for name in ["clang", "clang++"] {
         let body = format!(
             "exec {name}-22 {DEFAULTS} -resource-dir '{}' \"$@\"",
             resources.display()
         );
-        script(&llvm, &format!("bin/{name}"), &body);
+        script(llvm, &format!("bin/{name}"), &body);
     }
     for name in ["ar", "ranlib", "strip", "objcopy"] {
         script(
-            &llvm,
+            llvm,
             &format!("bin/llvm-{name}"),
             &format!("exec llvm-{name}-22 \"$@\""),
         );
     }
-    let ask = |program, option| tool(work, program, [option]).stdout.trim().to_owned();
+    let ask = |program, option| tool(llvm, program, [option]).stdout.trim().to_owned();
     fs::create_dir_all(resources.join("lib/linux")).unwrap();
     symlink(
         ask("clang-22", "-print-resource-dir") + "/include",
@@ -66,7 +59,40 @@ fn ndk() -> TempDir {
         builtins,
     )
     .unwrap();
+}
 
+/// Three kinds of libOpenCL.so, each in a folder of its own.
+fn add_opencl(work: &Path, clang: impl Fn(&str, &str, &[&str], &Path)) {
+    write(work, "versions", "OPENCL_1.0 { global: clFinish; };");
+    for (folder, option) in [
+        ("vendor", "-soname,libOpenCL.so"),
+        ("mali", "-soname,libGLES_mali.so"),
+        ("khronos", "-soname,libOpenCL.so,--version-script=versions"),
+    ] {
+        clang(
+            "stub.c",
+            "int clFinish(void *queue) { return 0; }",
+            &[
+                "-shared",
+                "-nostdlib",
+                "-fuse-ld=lld",
+                &format!("-Wl,{option},-z,max-page-size=16384"),
+            ],
+            &write(work, &format!("{folder}/libOpenCL.so"), ""),
+        );
+    }
+}
+
+fn ndk() -> TempDir {
+    let ndk = scratch();
+    let work = ndk.path();
+    write(
+        work,
+        "source.properties",
+        "Pkg.Desc = Android NDK\nPkg.Revision = 27.2.12479018\n",
+    );
+    let llvm = work.join("toolchains/llvm/prebuilt/linux-x86_64");
+    add_programs(&llvm);
     let musl = Target::parse("aarch64-unknown-linux-musl").unwrap();
     let musl = resolve(&musl, None, &Needs::default(), &Setup::default()).unwrap();
     let flags = musl.cflags(&Cpu::baseline(musl.target().arch()));
@@ -133,24 +159,7 @@ fn ndk() -> TempDir {
         ["rc", archive.to_str().unwrap(), "dl.o"],
     );
 
-    write(work, "versions", "OPENCL_1.0 { global: clFinish; };");
-    for (folder, option) in [
-        ("vendor", "-soname,libOpenCL.so"),
-        ("mali", "-soname,libGLES_mali.so"),
-        ("khronos", "-soname,libOpenCL.so,--version-script=versions"),
-    ] {
-        clang(
-            "stub.c",
-            "int clFinish(void *queue) { return 0; }",
-            &[
-                "-shared",
-                "-nostdlib",
-                "-fuse-ld=lld",
-                &format!("-Wl,{option},-z,max-page-size=16384"),
-            ],
-            &write(work, &format!("{folder}/libOpenCL.so"), ""),
-        );
-    }
+    add_opencl(work, clang);
     ndk
 }
 
