@@ -47,14 +47,14 @@ impl Error {
 
 impl From<FileError> for Error {
     fn from(error: FileError) -> Self {
-        let FileError {
-            action,
-            path,
-            source,
-            ..
-        } = error;
-        let cause = io::Error::new(source.kind(), format!("cannot {action} it: {source}"));
-        Self::Io { path, cause }
+        let cause = io::Error::new(
+            error.source.kind(),
+            format!("cannot {} it: {}", error.action, error.source),
+        );
+        Self::Io {
+            path: error.path,
+            cause,
+        }
     }
 }
 

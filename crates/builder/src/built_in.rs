@@ -5,7 +5,7 @@ use plugsmith_toolchains::{Needs, Setup};
 
 use crate::manifest::TargetSettings;
 use crate::plan::{Cell, Installed, Plan, is_packaged};
-use crate::{Error, Manifest, platform};
+use crate::{Error, Manifest, toolchain};
 
 /// Where the plan is wrong about a built-in library. One need not be built if the toolchain has its
 /// package, or the manifest points at a folder with the library. A distribution has its own.
@@ -26,7 +26,7 @@ pub(crate) fn installed(
         let key = (target.name.clone(), name.clone());
         let choice = manifest.toolchain(target, toolchain, &setup.catalog)?;
         let suits_debians = target.target.arch() == Arch::X86_64
-            && !platform::is_for_old_systems(target, choice.as_deref(), &setup.catalog);
+            && !toolchain::is_for_old_systems(target, choice.as_deref(), &setup.catalog);
         let is_it = |cell: &&&Cell| (&cell.target, &cell.name) == (&target.name, name);
         let Some(cell) = planned.iter().find(is_it) else {
             if is_packaged(target) && !suits_debians && !system_package {

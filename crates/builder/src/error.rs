@@ -48,16 +48,10 @@ impl From<plugsmith_package::Error> for Error {
 
 impl From<FileError> for Error {
     fn from(error: FileError) -> Self {
-        let FileError {
-            action,
-            path,
-            source,
-            ..
-        } = error;
         Self::File {
-            action,
-            path,
-            source,
+            action: error.action,
+            path: error.path,
+            source: error.source,
         }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::manifest::TargetSettings;
 use crate::plan::Cell;
-use crate::platform::needs;
+use crate::toolchain::needs;
 use crate::{Error, Manifest};
 
 /// An optional backend that was left out.

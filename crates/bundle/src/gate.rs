@@ -9,7 +9,7 @@ use plugsmith_cpu::Cpu;
 
 use crate::Error;
 use crate::assemble::Assembled;
-use crate::gather::Placed;
+use crate::edit::Placed;
 use crate::manifest::{self, Manifest};
 use crate::resolver::opened;
 use crate::tree::Tree;

@@ -15,6 +15,7 @@ mod consistency;
 mod debug;
 mod destination;
 mod diff;
+mod edit;
 mod error;
 mod fallback;
 mod gate;

@@ -47,16 +47,10 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl From<FileError> for Error {
     fn from(error: FileError) -> Self {
-        let FileError {
-            action,
-            path,
-            source,
-            ..
-        } = error;
         Self::Io {
-            verb: action,
-            path,
-            cause: source,
+            verb: error.action,
+            path: error.path,
+            cause: error.source,
         }
     }
 }

@@ -69,16 +69,10 @@ pub(crate) use {bail, ensure};
 
 impl From<FileError> for Error {
     fn from(error: FileError) -> Self {
-        let FileError {
-            action,
-            path,
-            source,
-            ..
-        } = error;
         Self::Io {
-            action,
-            path,
-            error: source,
+            action: error.action,
+            path: error.path,
+            error: error.source,
         }
     }
 }

@@ -6,6 +6,7 @@ mod commands;
 mod consent;
 mod devices;
 mod emulate;
+mod fleet_file;
 mod lock_file;
 mod outcome;
 mod output;
