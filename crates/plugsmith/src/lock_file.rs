@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
-use plugsmith_build::{Manifest, Selection};
+use plugsmith_build::{Manifest, Options, Selection};
 use plugsmith_toolchains::{Lock, LockMode, Setup};
 
 use crate::output::nearby;
@@ -48,16 +48,27 @@ impl LockFile {
         setup
     }
 
-    /// The first lock of a project, for each target that can be set up here. A target that is to be
-    /// built and cannot be set up is the build's to report.
-    pub fn begin(&self, manifest: &Manifest, setup: &Setup) {
+    /// The first lock of a project, for each target that can be set up here. It is an error if one
+    /// that the build wants whole cannot. A build of a part may not need what has failed.
+    pub fn begin(&self, manifest: &Manifest, options: &Options) -> Result<()> {
+        let whole_of = |targets| Selection {
+            targets,
+            ..Selection::default()
+        };
+        let is_whole = options.shard.is_none()
+            && options.selection == whole_of(options.selection.targets.clone());
+        let (wanted, setup) = (
+            options.selection.targets(manifest)?,
+            self.over(&options.setup),
+        );
         for target in &manifest.targets {
-            let selection = Selection {
-                targets: vec![target.name.clone()],
-                ..Selection::default()
-            };
-            let _ = plugsmith_build::lock(manifest, &selection, &self.over(setup));
+            let locked =
+                plugsmith_build::lock(manifest, &whole_of(vec![target.name.clone()]), &setup);
+            if is_whole && wanted.iter().any(|it| it.name == target.name) {
+                locked?;
+            }
         }
+        Ok(())
     }
 
     fn draft(&self) -> std::io::Result<tempfile::NamedTempFile> {

@@ -161,7 +161,7 @@ impl Build {
                 .all(is_declared);
         let mut written = None;
         if may_write && !file.exists && file.is_writable() {
-            file.begin(&manifest, &options.setup);
+            file.begin(&manifest, options)?;
             // Before any job, which might take a file that appears later for a changed source.
             if file.lock.has_changed() {
                 file.write()?;

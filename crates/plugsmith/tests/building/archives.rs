@@ -124,10 +124,12 @@ fn a_download_enters_the_cache_only_with_the_right_hash() {
             .env("PLUGSMITH_CACHE", project.outside("cache"))
             .env("no_proxy", "127.0.0.1"))
     };
-    assert_says(
-        &build(&["build"]).exits(2).stderr,
-        &[&address, "its SHA-256 is"],
-    );
+    let said = build(&["build"]).exits(2).stderr;
+    assert_says(&said, &[&address, "its SHA-256 is"]);
+    let downloads = said
+        .lines()
+        .filter(|line| line.starts_with("set-up: downloading") && line.ends_with('`'));
+    assert_eq!(downloads.count(), 1, "{said}");
     assert_says(
         &build(&["build", "--offline"]).exits(2).stderr,
         &[&address, "without --offline"],
