@@ -8,6 +8,7 @@ use plugsmith_audit::Device;
 use plugsmith_bundle::{Extras, Spec, Staged};
 use plugsmith_toolchains::Setup;
 
+use crate::folder::SCRATCH;
 use crate::jobs::{Job, Product, Session};
 use crate::manifest::{Recipe, Text, Variant};
 use crate::materials::{Materials, usual_licenses};
@@ -247,9 +248,6 @@ fn of_target<'p, 'c>(
 fn names(paths: &[PathBuf]) -> Vec<&OsStr> {
     paths.iter().map(|path| path.as_os_str()).collect()
 }
-
-/// Where bundles are staged, in the build folder.
-pub(crate) const SCRATCH: &str = "staging";
 
 fn device(platform: &Platform) -> Device {
     let (target, toolchain) = (&platform.settings, &platform.toolchain);

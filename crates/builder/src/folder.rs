@@ -75,7 +75,7 @@ pub fn keep_apart<'a>(
         let rest = absolute.strip_prefix(existing).ok()?;
         Some(existing.canonicalize().ok()?.join(rest))
     });
-    let mut parts = targets.chain(["staging", "steps", "pipes"]);
+    let mut parts = targets.chain([SCRATCH, "steps", "pipes"]);
     if parts.any(|part| {
         real.as_ref()
             .is_some_and(|it| it.starts_with(folder.join(part)))
@@ -136,3 +136,6 @@ pub fn remove(path: &Path) -> Result<(), Error> {
         other => Ok(other.at("remove", path)?),
     }
 }
+
+/// Where bundles are staged, in the build folder.
+pub(crate) const SCRATCH: &str = "staging";

@@ -36,6 +36,7 @@ mod shard;
 mod slots;
 mod stamp;
 mod surroundings;
+mod sync;
 mod template;
 mod toolchain;
 mod trace;

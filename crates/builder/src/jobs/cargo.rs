@@ -160,12 +160,7 @@ fn command(job: &Job<'_>, words: &[String], shims: &Shims) -> Command {
     command
         .env("PKG_CONFIG_ALLOW_CROSS", "1")
         .env("CARGO_TERM_COLOR", "never");
-    if let Some(launcher) = job
-        .session
-        .launcher
-        .first()
-        .filter(|launcher| launcher.ends_with("sccache"))
-    {
+    if let Some(launcher) = job.session.sccache() {
         command.env("RUSTC_WRAPPER", launcher);
     }
     command

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use super::accesses::Accesses;
 use super::flags::named_files;
-use super::session::locked;
 use super::{Done, Job, database, depfile, note, process, reads};
 use crate::folder;
 use crate::language::Language;
 use crate::plan::Cell;
 use crate::stamp::{Inputs, PendingStamp, digest};
+use crate::sync::locked;
 
 /// An object that holds the cell's `.note.dlopen`, if it has any `dlopen` dependencies.
 pub(super) fn note_object(job: &Job<'_>, cell: &Cell) -> Done<Option<PathBuf>> {

@@ -234,11 +234,7 @@ impl Job<'_> {
     }
 
     fn prefix_maps(&self, cell: &Cell) -> Vec<String> {
-        let is_sccache = self
-            .session
-            .launcher
-            .first()
-            .is_some_and(|launcher| launcher.ends_with("sccache"));
+        let is_sccache = self.session.sccache().is_some();
         let map = |(folder, name): (String, &str)| {
             if !is_sccache {
                 return vec![format!("-ffile-prefix-map={folder}={name}")];

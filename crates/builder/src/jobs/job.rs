@@ -6,12 +6,12 @@ use std::sync::Arc;
 use plugsmith_os::shell;
 use plugsmith_spelling::{did_you_mean, nearest};
 
-use super::session::locked;
 use super::{Session, Stop};
 use crate::manifest::{Data, Mistake, Text};
 use crate::plan::Cell;
 use crate::platform::Platform;
 use crate::stamp::{Stamp, is_clutter};
+use crate::sync::locked;
 use crate::words::word;
 use crate::{Error, Event, Failure, pattern, template, trace};
 

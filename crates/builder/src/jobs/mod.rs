@@ -34,9 +34,9 @@ use std::path::PathBuf;
 
 use crate::manifest::{Recipe, Step};
 use crate::plan::{Cell, units};
+use crate::sync::locked;
 use crate::words::{self, word};
 use crate::{Event, pattern};
-use session::locked;
 
 pub use job::Job;
 pub use session::{Done, Log, Product, Session, Stop};

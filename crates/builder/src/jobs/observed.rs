@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use plugsmith_os::At;
 use serde::{Deserialize, Serialize};
 
-use super::session::locked;
 use super::shim::{self, Shims};
 use super::{Done, Job, database};
 use crate::stamp::PendingStamp;
+use crate::sync::locked;
 use crate::{language, pattern, words};
 
 /// One run of a compiler's script.

@@ -136,12 +136,7 @@ impl Job<'_> {
 
     /// sccache's server would otherwise be started by a job, and die with this build.
     fn start_server(&self) {
-        if let Some(sccache) = self
-            .session
-            .launcher
-            .first()
-            .filter(|it| it.ends_with("sccache"))
-        {
+        if let Some(sccache) = self.session.sccache() {
             let mut command = Command::new(sccache);
             command.arg("--start-server").stdin(Stdio::null());
             for name in WITHHELD {

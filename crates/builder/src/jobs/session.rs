@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use plugsmith_os::FileError;
 use rayon::prelude::*;
@@ -13,6 +13,7 @@ use crate::plan::Plan;
 use crate::platform::Platform;
 use crate::slots::Slots;
 use crate::stamp::Stamps;
+use crate::sync::locked;
 use crate::{Error, Event, Failure, Manifest};
 
 /// Why a job did not finish.
@@ -80,10 +81,6 @@ pub struct Log {
     pub(super) compilations: Mutex<Vec<database::Entry>>,
 }
 
-pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Log {
     pub fn failures(&self) -> Vec<Failure> {
         locked(&self.failures).clone()
@@ -133,6 +130,11 @@ impl<'a> Session<'a> {
         } else {
             Ok(())
         }
+    }
+
+    /// The launcher, if it is sccache: that has a server, and can cache rustc too.
+    pub(super) fn sccache(&self) -> Option<&String> {
+        self.launcher.first().filter(|it| it.ends_with("sccache"))
     }
 
     /// Warns, once however many jobs have the same to say.

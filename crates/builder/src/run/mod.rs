@@ -10,6 +10,7 @@ use std::path::Path;
 use plugsmith_bundle::SigningKey;
 use plugsmith_os::At;
 
+use crate::folder::{self, SCRATCH};
 use crate::jobs::{Done, Log, Session, Stop};
 use crate::options::Options;
 use crate::outcome::{Outcome, Test};
@@ -17,7 +18,7 @@ use crate::package::{self, Bundle};
 use crate::plan::{Plan, Selection, plan, plan_with};
 use crate::slots::Slots;
 use crate::stamp::Stamps;
-use crate::{Error, Event, Manifest, built_in, contents, folder, programs, trace};
+use crate::{Error, Event, Manifest, built_in, programs, trace};
 use context::Build;
 use output::Audited;
 
@@ -88,7 +89,7 @@ impl Build<'_> {
             ))
         };
         let _lock = folder::lock(&folder.join(folder::LOCK), waiting)?;
-        folder::remove(&folder.join(contents::SCRATCH))?;
+        folder::remove(&folder.join(SCRATCH))?;
 
         // Shards are dealt before anything is skipped, so that every machine deals alike.
         let mut plan = options
