@@ -37,7 +37,7 @@ pub struct Options {
     pub unsigned: bool,
     /// A command that passes one more argument to [`serve_cmake`](crate::serve_cmake).
     pub cmake_worker: Vec<OsString>,
-    /// How to fill in [`Bundle::findings`].
+    /// How to fill in [`Bundle::findings`](crate::Bundle::findings).
     pub render: Option<Render>,
     /// What set-up may do.
     pub setup: Setup,

@@ -1,4 +1,4 @@
-//! Where conda-forge is, if the user's settings say.
+//! Where conda-forge is, if the user's settings say, and its folder for each architecture.
 
 use std::path::PathBuf;
 

@@ -64,7 +64,7 @@ pub struct Session<'a> {
     pub launcher: Vec<String>,
     /// See [`Options::system_package`](crate::Options::system_package).
     pub system_package: bool,
-    /// The words that start [`cmake::serve`] in another process, given a file.
+    /// The words that start [`serve_cmake`](crate::serve_cmake) in another process, given a file.
     pub cmake_worker: &'a [std::ffi::OsString],
     pub events: &'a (dyn Fn(Event<'_>) + Sync),
     pub log: Log,

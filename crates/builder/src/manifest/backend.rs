@@ -1,4 +1,4 @@
-//! `[backend.NAME]`.
+//! Backends, and how they are read.
 
 use super::table::{Read, Value, file_name};
 use super::target::target_patterns;

@@ -1,4 +1,4 @@
-//! From TOML to a [`Manifest`]: the top level, targets, backends and steps.
+//! From a file to a [`Manifest`]: its encoding, and its top level.
 
 use std::path::{Path, PathBuf};
 

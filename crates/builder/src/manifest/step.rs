@@ -1,4 +1,4 @@
-//! `[step.NAME]`.
+//! Steps, and how they are read.
 
 use std::collections::BTreeMap;
 

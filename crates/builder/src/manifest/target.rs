@@ -1,4 +1,4 @@
-//! `[target.TRIPLE]`.
+//! Targets and their variants, and how they are read.
 
 use plugsmith_audit::{Libc, System, glibc_release};
 use plugsmith_cpu::{Arch, Cpu, Triple};
