@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::catalog::{PackageSpec, expand_path};
 use crate::compiler::{Compiler, Root};
-use crate::debian::{self, Purpose, Tree};
+use crate::debian::{self, BASE, Purpose, Tree};
 use crate::process::word;
 use crate::pypi::Wheels;
-use crate::{Error, Family, Libc, Needs, Result, Setup, Target, lock, not_installed, store};
-
-/// What makes a root file system of a tree of packages: the C library, and GCC's own.
-pub(crate) const BASE: [&str; 3] = ["libc6-dev", "libstdc++6", "libgomp1"];
+use crate::{
+    Error, Family, Libc, Needs, Result, Setup, Target, folder, host_tool, lock, not_installed,
+    store,
+};
 
 /// Where a build's packages lie.
 #[derive(Clone, Debug, Default)]
@@ -75,7 +75,7 @@ fn installation(package: &PackageSpec, target: &Target) -> Option<(PathBuf, Opti
 fn is_for_another_machine(lib: &Path, target: &Target) -> bool {
     let machine = |file: &Path| debian::relocate::header(file).map(|(_, machine)| machine);
     let host = machine(Path::new("/proc/self/exe"));
-    let mut machines = store::children(lib)
+    let mut machines = folder::children(lib)
         .into_iter()
         .filter_map(|file| machine(&file));
     target.arch() != Target::host().arch() && machines.next().is_some_and(|it| Some(it) == host)
@@ -158,14 +158,14 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
         let package = setup.catalog.package(name);
         let what = describe(&[name], target);
         let pinned = pinned(&package, target).filter(|_| compiler.root == Root::Portable);
-        let is_locked = setup.insists_on(&wheels(&package, target).request(), target, name);
+        let is_locked = setup.has_pinned(&wheels(&package, target).request(), target, name);
         if let Some((include, lib)) = installation(&package, target).filter(|_| !is_locked) {
             let header = package.header.as_ref().map(|header| include.join(header));
             record(name, header, target, setup)?;
             found.include_dirs.push(include);
             found.library_dirs.extend(lib);
         } else if let Some(tree) = pinned {
-            let root = tree.fetch(&what, &advice(name, &package), setup)?;
+            let root = tree.fetch(&what, &advice(name, &package), host_tool, setup)?;
             found.include_dirs.push(root.join("usr/include"));
             found
                 .library_dirs
@@ -184,7 +184,8 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
             )?;
             present.push(name);
         } else if !package.pypi.is_empty() {
-            let root = wheels(&package, target).fetch(&what, &advice(name, &package), setup)?;
+            let root =
+                wheels(&package, target).fetch(&what, &advice(name, &package), host_tool, setup)?;
             found.include_dirs.push(root.join(&package.include));
             found.library_dirs.push(root.join(&package.lib));
         } else if can_take(&package, compiler, target) {
@@ -204,13 +205,25 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
             .filter(|_| compiler.uses_host(target))
             .filter(is_installed),
     );
+    add_tree(&mut found, &absent, compiler, target, setup)?;
+    Ok(found)
+}
+
+/// Fetches the tree of Debian's packages for `names`, and adds its folders.
+fn add_tree(
+    found: &mut Packages,
+    names: &[&str],
+    compiler: &Compiler,
+    target: &Target,
+    setup: &Setup,
+) -> Result<()> {
     let purpose = if compiler.root == Root::Cross {
         Purpose::Sysroot
     } else {
         Purpose::Overlay
     };
     let tree = fetch(
-        &absent,
+        names,
         (purpose, compiler.root == Root::Portable),
         target,
         setup,
@@ -223,7 +236,7 @@ fn gather(compiler: &Compiler, target: &Target, needs: &Needs, setup: &Setup) ->
     }
     found.library_dirs.extend(library_dirs(&tree, target));
     found.sysroot = Some(tree);
-    Ok(found)
+    Ok(())
 }
 
 /// Records in the lock a package that this machine has, by one of its files.
@@ -267,7 +280,7 @@ fn fetch(
     let what = describe(names, target);
     Tree::new(purpose, target, &debs)
         .portable(is_portable)
-        .fetch(&what, &help.join("\n  help: "), setup)
+        .fetch(&what, &help.join("\n  help: "), host_tool, setup)
 }
 
 fn describe(names: &[&str], target: &Target) -> String {

@@ -3,14 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::At;
+use plugsmith_os::At;
+
 use crate::lock::{Contents, Pin, Request};
-use crate::{Error, Result, Setup, store};
+use crate::{Error, Result, Setup, hash, store};
 
 /// Where files come from, and how they become a folder.
 pub(crate) trait Source {
     /// The cache's folder for such entries, and the start of their names.
-    fn shelf(&self) -> (&str, &str);
+    fn category(&self) -> (&str, &str);
 
     fn request(&self) -> Request;
 
@@ -34,23 +35,20 @@ pub(crate) trait Source {
 /// The folder for a source's request, with its files: those of the project's lock, or else the ones
 /// that the cache has for that request, or else today's.
 pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<Pin>)> {
-    let (request, (shelf, start)) = (source.request(), source.shelf());
-    let (shelf, layout) = (setup.root()?.join(shelf), source.layout());
+    let (request, (category, start)) = (source.request(), source.category());
+    let (category, layout) = (setup.root()?.join(category), source.layout());
     let path_of = |pins: &[Pin]| {
         let hashes = pins.iter().map(|pin| &pin.sha256);
-        shelf.join(format!(
-            "{start}-{}",
-            store::digest(hashes.chain([&layout]))
-        ))
+        category.join(format!("{start}-{}", hash::digest(hashes.chain([&layout]))))
     };
     let lock = setup.catalog.lock();
     let (request, pins) = match lock.and_then(|it| it.pins(&request, source.may_have_more())) {
         Some(locked) => locked,
         None => {
             lock.map_or(Ok(()), |lock| lock.may_add(&request))?;
-            let last = shelf.join(format!(
+            let last = category.join(format!(
                 "{start}-{}.pins",
-                store::digest([request.to_string()])
+                hash::digest([request.to_string()])
             ));
             let remembered = || {
                 let mut read = Contents::parse(&fs::read_to_string(&last).ok()?).ok()?;
@@ -68,7 +66,7 @@ pub(crate) fn fetch(source: &dyn Source, setup: &Setup) -> Result<(PathBuf, Vec<
                     make(source, &pins, path_of(&pins), setup)?;
                     let mut note = Contents::default();
                     note.fetched.insert(request.clone(), pins.clone());
-                    fs::write(&last, note.text()).at(&last)?;
+                    fs::write(&last, note.text()).at("write", &last)?;
                     pins
                 }
             };
@@ -106,15 +104,15 @@ pub(crate) fn refused(what: &str, actual: &str, pinned: &str) -> Error {
 
 /// Holds a downloaded file to its hash, and removes it if it has another.
 pub(crate) fn verify(file: &Path, what: &str, pinned: &str) -> Result<()> {
-    let actual = store::sha256(file)?;
+    let actual = hash::sha256(file)?;
     if actual == pinned {
         return Ok(());
     }
-    fs::remove_file(file).at(file)?;
+    fs::remove_file(file).at("remove", file)?;
     Err(refused(what, &actual, pinned))
 }
 
 /// Whether a file is there, with this hash.
 pub(crate) fn is_whole(file: &Path, pinned: &str) -> bool {
-    store::sha256(file).is_ok_and(|actual| actual == pinned)
+    hash::sha256(file).is_ok_and(|actual| actual == pinned)
 }

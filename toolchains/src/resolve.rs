@@ -4,29 +4,15 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use plugsmith_cpu::Cpu;
-
 use crate::compiler::{self, Compiler, Root, probe};
+use crate::needs::Needs;
 use crate::packages::{self, Packages};
 use crate::process::{find_in, which, wrapper};
-use crate::{Error, Family, Libc, Result, Setup, Target, Toolchain, lock, store, tools};
-
-/// What a build asks of its toolchain, beyond a C compiler.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Needs {
-    /// A C++ compiler. Without this there may be one all the same.
-    pub cxx: bool,
-    /// Headers and libraries for the target: the catalog's names, or Debian's.
-    pub packages: Vec<String>,
-    /// Names given to `-l`. Those that the catalog knows bring their package.
-    pub libraries: Vec<String>,
-    /// Programs for the build host: the catalog's names, `rust`, or any program on `PATH`.
-    pub tools: Vec<String>,
-    /// The CPUs to compile for. One that the compiler does not know is an error.
-    pub variants: Vec<Cpu>,
-    /// The oldest glibc release to run on, such as `2.28`.
-    pub glibc: Option<String>,
-}
+use crate::tools::{locate, names};
+use crate::{
+    Error, Family, Kind, Libc, Lock, Result, Setup, Target, Toolchain, ToolchainSpec, hash, lock,
+    store,
+};
 
 /// Finds the toolchain, and fetches into the cache what this machine lacks. `choice` is a name
 /// from the catalog or the path of an SDK's `environment-setup-*` file. Without one, the
@@ -37,16 +23,62 @@ pub fn resolve(
     needs: &Needs,
     setup: &Setup,
 ) -> Result<Toolchain> {
+    resolve_wanting(target, choice, needs, false, setup)
+}
+
+/// As [`resolve`], with a C++ compiler too if one can be had: for a build that may want one.
+pub fn resolve_preferring_cxx(
+    target: &Target,
+    choice: Option<&str>,
+    needs: &Needs,
+    setup: &Setup,
+) -> Result<Toolchain> {
+    resolve_wanting(target, choice, needs, true, setup)
+}
+
+/// Does without C++ only if that is missing, or the lock may not gain it. Any other error stands.
+fn find_preferring_cxx(
+    spec: &ToolchainSpec,
+    target: &Target,
+    needs: &Needs,
+    setup: &Setup,
+) -> Result<Compiler> {
+    let with_cxx = Needs {
+        cxx: true,
+        ..needs.clone()
+    };
+    let is_frozen = setup.catalog.lock().is_some_and(Lock::is_frozen);
+    // The other kinds come with the same languages whatever is asked for.
+    let is_separate = matches!(spec.kind, Kind::Gcc | Kind::Clang);
+    match compiler::find(spec, target, &with_cxx, setup) {
+        Err(Error::Missing { .. }) if is_separate => compiler::find(spec, target, needs, setup),
+        Err(error) if is_separate && is_frozen => {
+            compiler::find(spec, target, needs, setup).or(Err(error))
+        }
+        found => found,
+    }
+}
+
+fn resolve_wanting(
+    target: &Target,
+    choice: Option<&str>,
+    needs: &Needs,
+    prefers_cxx: bool,
+    setup: &Setup,
+) -> Result<Toolchain> {
     let choice = choice.or_else(|| setup.catalog.fallback(target, needs.glibc.as_deref()));
     let (name, spec) = setup.catalog.choose(target, choice)?;
-    let mut compiler = compiler::find(&spec, target, needs, setup)?;
+    let mut compiler = match prefers_cxx && !needs.cxx {
+        true => find_preferring_cxx(&spec, target, needs, setup)?,
+        false => compiler::find(&spec, target, needs, setup)?,
+    };
     if needs.cxx && compiler.cxx.is_none() {
         let what = format!("a C++ compiler in the toolchain `{name}`");
         return Err(Error::missing(what, "set CXX to one that is on PATH"));
     }
     let version = probe::identify(&mut compiler, target)?;
     if compiler.family == Family::Zig && !needs.variants.is_empty() {
-        compiler::zig::announce(&compiler, needs.cxx, setup);
+        compiler::zig::announce(&compiler, needs.cxx || prefers_cxx, setup);
     }
     for cpu in &needs.variants {
         probe::check_variant(&compiler, &version, cpu)?;
@@ -68,7 +100,7 @@ pub fn resolve(
         .chain(&parts)
         .chain(tools.values())
         .map(|it| stamp(it));
-    let identity = store::digest(stamps.chain([format!("{version} {compiler:?} {packages:?}")]));
+    let identity = hash::digest(stamps.chain([format!("{version} {compiler:?} {packages:?}")]));
     let (target, setup) = (target.clone(), setup.clone());
     Ok(Toolchain {
         name,
@@ -139,7 +171,7 @@ fn add_tools(
     // It rewrites the bundle's files, so it must be the same on every machine too.
     elsewhere.extend(is_portable.then(|| "patchelf".to_owned()));
     let mut scripts = Vec::new();
-    for (name, path) in tools::locate_all(&elsewhere, (target, is_portable), setup)? {
+    for (name, path) in locate_all(&elsewhere, (target, is_portable), setup)? {
         if which(&name).as_ref() != Some(&path) {
             // Not a symbolic link: nvcc looks for its parts beside the path that it was run by.
             scripts.push((name.clone(), wrapper::<&str>(&path, &[])));
@@ -178,4 +210,42 @@ fn stamp(program: &Path) -> String {
         .metadata()
         .map(|file| (file.len(), file.mtime(), file.mtime_nsec()));
     format!("{program:?} {:?}", facts.ok())
+}
+
+/// The programs of these tools and of those that they require, by the names that jobs use.
+pub(crate) fn locate_all(
+    tools: &[String],
+    (target, is_portable): (&Target, bool),
+    setup: &Setup,
+) -> Result<BTreeMap<String, PathBuf>> {
+    let mut programs = BTreeMap::new();
+    let mut queue = tools.to_vec();
+    let mut done = Vec::new();
+    while let Some(tool) = queue.pop() {
+        if done.contains(&tool) {
+            continue;
+        }
+        if tool == crate::rust::TOOL {
+            programs.extend(crate::rust::locate(target, is_portable, setup)?);
+        } else {
+            let spec = setup.catalog.tool(&tool);
+            let program = locate(&tool, (target, is_portable), setup)?;
+            // A package of conda-forge brings what it runs.
+            let is_complete = is_portable && !spec.conda.is_empty() && !spec.prefer_installed;
+            // Programs that must lie in one folder are not replaced one at a time.
+            for sibling in spec.siblings.iter().map(|name| target.expand(name)) {
+                let beside = program.with_file_name(&sibling);
+                if beside.exists() {
+                    programs.entry(sibling).or_insert(beside);
+                }
+            }
+            if let Some(name) = names(&spec, target).into_iter().next() {
+                programs.entry(name).or_insert(program);
+            }
+            let requires = spec.requires.into_iter();
+            queue.extend(requires.filter(|name| !is_complete || name != "python"));
+        }
+        done.push(tool);
+    }
+    Ok(programs)
 }

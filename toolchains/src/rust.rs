@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use plugsmith_os::At;
+
 use crate::conda::{self, Environment};
 use crate::debian::{self, Purpose, Tree};
+use crate::folder::{self, children};
 use crate::process::{output, which, word, wrapper};
-use crate::store::children;
-use crate::{Error, Libc, Result, Setup, Target, lock, store};
+use crate::{Error, Libc, Result, Setup, Target, hash, host_tool, lock, store};
 
 /// The name under which a build asks for it.
 pub(crate) const TOOL: &str = "rust";
@@ -41,7 +43,7 @@ pub(crate) fn locate(
         format!("rust={RELEASE}"),
         format!("rust-std-{triple}={RELEASE}"),
     ];
-    let is_locked = setup.insists_on(&conda::request(&specs), target, "rustc");
+    let is_locked = setup.has_pinned(&conda::request(&specs), target, "rustc");
     if let (Some(cargo), Some(rustc)) = (which("cargo"), which("rustc"))
         && !is_locked
         && is_installed(target)
@@ -65,6 +67,7 @@ pub(crate) fn locate(
         what: &format!("Rust for {triple}"),
         help: &help,
         adapt: |_| Ok(()),
+        host_tool,
     };
     let bin = environment.fetch(setup)?.0.join("bin");
     let mut programs = vec![
@@ -103,23 +106,22 @@ fn from_debian(
 ) -> Result<Vec<(String, PathBuf)>> {
     let triple = target.rust_triple();
     let std = Tree::new(Purpose::Overlay, target, &["libstd-rust-web-dev"]);
-    let std = std.fetch(what, help, setup)?;
+    let std = std.fetch(what, help, host_tool, setup)?;
     let host = Tree::new(Purpose::Host, target, &["rustc-web", "cargo-web"]);
-    let host = host.fetch(&format!("a rustc for {triple}"), help, setup)?;
+    let host = host.fetch(&format!("a rustc for {triple}"), help, host_tool, setup)?;
 
     // One sysroot for both: build scripts and procedural macros are compiled for the host.
-    let key = store::digest([word(&std), word(&host)]);
+    let key = hash::digest([word(&std), word(&host)]);
     let sysroot = store::entry(setup.root()?.join("rust").join(key), setup, |root| {
-        use crate::error::At;
         let rustlib = root.join("lib/rustlib");
-        std::fs::create_dir_all(&rustlib).at(&rustlib)?;
+        std::fs::create_dir_all(&rustlib).at("create", &rustlib)?;
         for folder in [&host, &std]
             .into_iter()
             .flat_map(|it| children(&it.join("usr/lib/rustlib")))
         {
-            let link = rustlib.join(store::file_name(&folder));
+            let link = rustlib.join(folder::file_name(&folder));
             if !link.is_symlink() {
-                std::os::unix::fs::symlink(&folder, &link).at(&link)?;
+                std::os::unix::fs::symlink(&folder, &link).at("create", &link)?;
             }
         }
         Ok(())

@@ -5,9 +5,11 @@ use std::process::Command;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
+use plugsmith_os::process;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::{Error, Result, Setup, process, store};
+use crate::process::untranslated;
+use crate::{Error, Result, Setup, folder};
 
 const MEGABYTE: u64 = 1_000_000;
 
@@ -64,14 +66,14 @@ pub(crate) fn explain(error: Error, doing: &str, setup: &Setup) -> Error {
 }
 
 /// Tells of a step when it begins, and again at growing intervals.
-pub(crate) struct Ticker<'a> {
+pub(crate) struct StepProgress<'a> {
     doing: &'a str,
     setup: &'a Setup,
     begun: Instant,
     next: Duration,
 }
 
-impl<'a> Ticker<'a> {
+impl<'a> StepProgress<'a> {
     pub fn start(doing: &'a str, setup: &'a Setup) -> Self {
         (setup.progress)(doing);
         Self {
@@ -100,8 +102,8 @@ pub(crate) fn output(
     setup: &Setup,
 ) -> Result<String> {
     ensure_room(0, doing, setup)?;
-    let mut ticker = Ticker::start(doing, setup);
-    let child = process::start(command)?;
+    let mut progress = StepProgress::start(doing, setup);
+    let child = process::spawn_piped(untranslated(command))?;
     let id = Pid::from_child(&child);
     // Not joined: the children of a program that was killed may keep its pipes open.
     let (sender, ended) = channel();
@@ -115,15 +117,18 @@ pub(crate) fn output(
                 let _ = kill_process(id, Signal::KILL);
                 return Err(full(&setup.cache, &format!("it filled up while {doing}")));
             }
-            Err(_) => ticker.tick(|| format!("{} MB on disk", size(folder) / MEGABYTE)),
+            Err(_) => progress.tick(|| format!("{} MB on disk", size(folder) / MEGABYTE)),
         }
     };
-    process::conclude(command, ended).map_err(|error| explain(error, doing, setup))
+    let finished = process::finish(command, ended);
+    Ok(finished
+        .map_err(|error| explain(error.into(), doing, setup))?
+        .stdout)
 }
 
 fn size(folder: &Path) -> u64 {
     use std::os::unix::fs::MetadataExt;
-    let files = store::descendants(folder).into_iter();
+    let files = folder::descendants(folder).into_iter();
     let files = files.filter_map(|file| file.symlink_metadata().ok());
     files.map(|file| file.len() / file.nlink().max(1)).sum()
 }

@@ -6,12 +6,14 @@ use std::io::{self, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use plugsmith_input::{Bytes, printable};
+use plugsmith_input::Bytes;
+use plugsmith_os::At;
 use sha2::{Digest, Sha256};
 
 use crate::Error;
-use crate::error::{Doing, invalid};
+use crate::error::invalid;
 use crate::manifest::File;
+use crate::names::check_path;
 
 /// A folder of regular files, each written once.
 pub(crate) struct Tree {
@@ -21,7 +23,7 @@ pub(crate) struct Tree {
 
 impl Tree {
     pub fn create(root: PathBuf) -> Result<Self, Error> {
-        fs::create_dir_all(&root).doing("create", &root)?;
+        fs::create_dir_all(&root).at("create", &root)?;
         let files = BTreeMap::new();
         Ok(Self { root, files })
     }
@@ -35,7 +37,7 @@ impl Tree {
             executable,
         };
         if let Some(to) = self.admit(file)? {
-            fs::write(&to, contents).doing("write", &to)?;
+            fs::write(&to, contents).at("write", &to)?;
             set_mode(&to, executable)?;
         }
         Ok(())
@@ -49,7 +51,7 @@ impl Tree {
     pub fn link(&mut self, file: File, from: &Path) -> Result<(), Error> {
         if let Some(to) = self.admit(file)? {
             let copy = |_| fs::copy(from, &to).map(drop);
-            fs::hard_link(from, &to).or_else(copy).doing("write", &to)?;
+            fs::hard_link(from, &to).or_else(copy).at("write", &to)?;
         }
         Ok(())
     }
@@ -74,7 +76,7 @@ impl Tree {
 
 pub(crate) fn create_parent(path: &Path) -> Result<(), Error> {
     let parent = path.parent().unwrap_or(path);
-    fs::create_dir_all(parent).doing("create", parent)
+    Ok(fs::create_dir_all(parent).at("create", parent)?)
 }
 
 /// The two modes that a bundle knows, whatever the umask.
@@ -84,7 +86,7 @@ pub(crate) fn mode(executable: bool) -> u32 {
 
 pub(crate) fn set_mode(path: &Path, executable: bool) -> Result<(), Error> {
     let permissions = fs::Permissions::from_mode(mode(executable));
-    fs::set_permissions(path, permissions).doing("set the mode of", path)
+    Ok(fs::set_permissions(path, permissions).at("set the mode of", path)?)
 }
 
 pub(crate) fn sha256(contents: &[u8]) -> String {
@@ -98,31 +100,4 @@ pub(crate) fn sha256_of(reader: &mut dyn Read) -> io::Result<String> {
         &mut hasher,
     )?;
     Ok(format!("{:x}", hasher.finalize()))
-}
-
-/// The last component of a path, as text.
-pub(crate) fn file_name(path: &Path) -> Result<&str, Error> {
-    match path.file_name().and_then(|name| name.to_str()) {
-        Some(name) => Ok(name),
-        None => invalid!("{} has no file name in UTF-8", path.display()),
-    }
-}
-
-/// Whether `name` can be one component of a path.
-pub(crate) fn is_name(name: &str) -> bool {
-    !matches!(name, "" | "." | "..") && !name.contains('/') && printable(name) == name
-}
-
-pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Error> {
-    if !is_name(name) {
-        invalid!("{what} `{name}` cannot be part of a file's name");
-    }
-    Ok(())
-}
-
-pub(crate) fn check_path(path: &str) -> Result<(), Error> {
-    if !path.split('/').all(is_name) {
-        invalid!("`{path}` is not a plain path within the bundle");
-    }
-    Ok(())
 }

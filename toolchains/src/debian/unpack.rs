@@ -5,21 +5,22 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::process::Command;
 
-use crate::error::At;
+use plugsmith_os::At;
+
+use crate::Result;
 use crate::lock::Pin;
 use crate::process::{output, which, word};
-use crate::{Result, origin};
 
 /// Unpacks a package into `root`, and lists its files there.
 pub(super) fn package(pin: &Pin, deb: &Path, root: &Path) -> Result<()> {
     let listed = match which("dpkg-deb") {
         Some(dpkg) => output(Command::new(dpkg).arg("--vextract").arg(deb).arg(root))?,
-        None => without_dpkg(deb, root).at(deb)?,
+        None => without_dpkg(deb, root).at("unpack", deb)?,
     };
-    let index = root.join(origin::INDEX);
-    fs::create_dir_all(&index).at(&index)?;
+    let index = root.join(INDEX);
+    fs::create_dir_all(&index).at("create", &index)?;
     let file = index.join(format!("{}_{}", pin.name, pin.version));
-    fs::write(&file, listed).at(&file)
+    Ok(fs::write(&file, listed).at("write", &file)?)
 }
 
 fn without_dpkg(deb: &Path, root: &Path) -> io::Result<String> {
@@ -38,3 +39,6 @@ fn without_dpkg(deb: &Path, root: &Path) -> io::Result<String> {
     }
     Ok(listed)
 }
+
+/// The folder of an unpacked tree that holds a list of files for each `NAME_VERSION`.
+pub(crate) const INDEX: &str = ".packages";

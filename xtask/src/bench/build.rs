@@ -10,7 +10,7 @@ use plugsmith_cpu::Cpu;
 use plugsmith_toolchains::{Needs, Target};
 
 use super::cost::Cost;
-use super::{Bench, Entrant};
+use super::timing::{Bench, Entrant};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
 const PLUGIN: &str = "ggml-cpu";

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Bench, Entrant};
+use super::timing::{Bench, Entrant};
 use crate::download::Wheel;
 
 const BOARDS: [&str; 20] = [

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Bench, Entrant};
+use super::timing::{Bench, Entrant};
 use crate::gpu::published::{BITSANDBYTES, CURAND, CUSPARSE, Member, cuobjdump, fetch};
 
 const WITHOUT_DEVICE_CODE: Member = ("pyarrow==21.0.0", "aarch64", "pyarrow/libarrow.so.2100");

@@ -8,7 +8,7 @@ use anyhow::Result;
 use plugsmith_cpu::{Arch, Cpu};
 use plugsmith_toolchains::{Emulator, Needs, Target, resolve};
 
-use super::{Bench, Entrant};
+use super::timing::{Bench, Entrant};
 use crate::{execute, repository};
 
 /// The rows, columns and depth of the product.

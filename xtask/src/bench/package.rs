@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::{Bench, Entrant};
+use super::timing::{Bench, Entrant};
 use crate::download::{Wheel, matching};
 use crate::execute;
 

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Bench;
+use super::timing::Bench;
 use crate::{execute, repository};
 
 const WAYS: [(&str, &str); 5] = [

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 use plugsmith_toolchains::pip;
 
-use super::{Bench, Entrant};
+use super::timing::{Bench, Entrant};
 use crate::download::{Wheel, cached};
 use crate::execute;
 

@@ -1,18 +1,9 @@
 //! What a function leaves behind, whatever its arguments are. That stands in for a call which costs
 //! too much to follow again, such as one more call of a library's `init_once`.
 
-use super::machine::{Machine, Root};
+use super::machine::{Exit, Machine, Root};
 use super::state::{Cell, State};
 use super::value::{CPU, UNWRITTEN, Value};
-
-#[derive(Clone, PartialEq, Eq)]
-pub struct Exit {
-    results: [Value; 2],
-    /// The variables about the CPU of which more is known after the call than at other times.
-    cells: Vec<Cell>,
-    /// How often it has grown.
-    rounds: u32,
-}
 
 impl Machine<'_> {
     /// Records the state after the function at `start` was evaluated with unknown arguments.

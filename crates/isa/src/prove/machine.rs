@@ -10,9 +10,8 @@ use plugsmith_lift::coarse::{self, ir::Convention};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::device::Device;
-use super::exit::Exit;
 use super::ranges::Ranges;
-use super::state::Cells;
+use super::state::{Cell, Cells};
 use super::subject::Subject;
 use super::value::{Atom, Atoms, Sets, Value};
 
@@ -47,6 +46,16 @@ pub struct Frame {
     pub arguments: Option<u64>,
     /// It has called `setjmp`.
     pub sets_jump: bool,
+}
+
+/// What a function leaves behind, whatever its arguments are.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Exit {
+    pub results: [Value; 2],
+    /// The variables about the CPU of which more is known after the call than at other times.
+    pub cells: Vec<Cell>,
+    /// How often it has grown.
+    pub rounds: u32,
 }
 
 /// What holds between all calls from outside. It only grows.

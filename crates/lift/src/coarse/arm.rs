@@ -4,7 +4,8 @@ use std::ops::{ControlFlow, Range};
 
 use plugsmith_decode::arm::classify_arm;
 
-use super::{Sink, bits, signed, words};
+use super::encoding::{bits, signed, words};
+use super::sink::Sink;
 use crate::coarse::ir::Operand::{Imm, Reg as R};
 use crate::coarse::ir::{
     Binary, Convention, Entries, FLAGS, Flow, Hint, Instruction, Memory, Op, Operand, Reg, TMP,

@@ -5,8 +5,10 @@
 
 pub(crate) mod aarch64;
 pub(crate) mod arm;
+pub(crate) mod encoding;
 pub mod ir;
 pub(crate) mod riscv;
+mod sink;
 pub(crate) mod thumb;
 pub(crate) mod x86;
 
@@ -16,28 +18,7 @@ use plugsmith_cpu::Arch;
 
 use crate::coarse::ir::{Convention, Instruction, Op};
 use plugsmith_elf::image::Image;
-
-/// Receives each instruction's operations, and then the instruction.
-pub trait Sink {
-    fn op(&mut self, op: Op);
-    fn instruction(&mut self, instruction: &Instruction) -> ControlFlow<()>;
-
-    /// Whether it only wants PC-relative addresses, branches, probes and what is above the baseline.
-    /// Any other instruction can then be a mere clobber, or be left out, which is much faster.
-    fn is_sparse(&self) -> bool {
-        false
-    }
-
-    /// The general registers in which a sparse sink follows an address, as a mask.
-    fn addresses(&self) -> u32 {
-        u32::MAX
-    }
-
-    /// Whether a sparse sink need not be shown a jump to this address.
-    fn ignores_jump(&self, _to: u64) -> bool {
-        false
-    }
-}
+pub use sink::Sink;
 
 /// Lifts the instructions that start in `span`, until the sink stops or the bytes end.
 pub fn lift(image: &Image<'_>, span: Range<u64>, sink: &mut impl Sink) {
@@ -96,30 +77,4 @@ pub fn convention(arch: Arch) -> &'static Convention {
         Arch::Arm => &arm::CONVENTION,
         Arch::Riscv64 => &riscv::CONVENTION,
     }
-}
-
-/// `width` bits of `word`, from bit `low`.
-pub(crate) fn bits(word: u32, low: u32, width: u32) -> u32 {
-    word >> low & ((1 << width) - 1)
-}
-
-/// The low `width` bits of `value` as a signed number.
-pub(crate) fn signed(value: u32, width: u32) -> i64 {
-    i64::from((value << (32 - width)) as i32 >> (32 - width))
-}
-
-/// The little-endian words of `bytes` with their addresses, to the end of `span`.
-pub(crate) fn words(bytes: &[u8], span: Range<u64>) -> impl Iterator<Item = (u64, u32)> {
-    let words = bytes
-        .as_chunks()
-        .0
-        .iter()
-        .map(|word| u32::from_le_bytes(*word));
-    span.step_by(4).zip(words)
-}
-
-/// The halfword at `offset`.
-pub(crate) fn halfword(bytes: &[u8], offset: u64) -> Option<u16> {
-    let pair = bytes.get(offset as usize..)?.first_chunk()?;
-    Some(u16::from_le_bytes(*pair))
 }

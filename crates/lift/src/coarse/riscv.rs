@@ -4,7 +4,8 @@ use std::ops::{ControlFlow, Range};
 
 use plugsmith_decode::riscv::classify;
 
-use super::{Sink, bits, halfword, signed};
+use super::encoding::{bits, halfword, signed};
+use super::sink::Sink;
 use crate::coarse::ir::Binary::{Add, And, Compare, Mix, Or, Shl, Shr, Sub, Xor};
 use crate::coarse::ir::Operand::{Imm, Reg as R};
 use crate::coarse::ir::{

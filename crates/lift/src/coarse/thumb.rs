@@ -5,7 +5,8 @@ use std::ops::{ControlFlow, Range};
 use plugsmith_decode::arm::classify_thumb;
 
 use super::arm::{Alu, Indexing, LR, Lifter, PC, SP, reg};
-use super::{Sink, bits, halfword, signed};
+use super::encoding::{bits, halfword, signed};
+use super::sink::Sink;
 use crate::coarse::ir::Binary::{Add, And, Mix, Or, Shl, Shr, Sub, Xor};
 use crate::coarse::ir::Operand::{Imm, Reg as R};
 use crate::coarse::ir::{Entries, FLAGS, Flow, Hint, Instruction, Op, Operand, Reg, TMP, Target};

@@ -12,8 +12,9 @@ use plugsmith_input::{Bytes, printable};
 use plugsmith_toolchains::{Needs, Setup, Target, Toolchain};
 
 use super::check::declarations;
+use crate::outcome::Outcome;
 use crate::output::{self, Format};
-use crate::{Outcome, render};
+use crate::render;
 
 const WITHOUT_DOCTOR: &str = "cannot compile plugsmith-doctor (--no-doctor leaves it out)";
 
@@ -175,20 +176,25 @@ pub fn run(args: Args) -> Result<Outcome> {
         scratch: None,
     };
     let staged = plugsmith_bundle::stage_with(&spec, &extras)?;
+    write(&staged, &args, key.as_ref())
+}
+
+/// Writes the bundle if it has passed its audit, and reports on it either way.
+fn write(staged: &Staged, args: &Args, key: Option<&SigningKey>) -> Result<Outcome> {
     for note in staged.notes() {
         output::note(&format!("note: {}", printable(note)));
     }
     let written = match (&args.out, &args.install) {
         _ if !staged.passed() => None,
-        (Some(out), _) => Some(staged.write(out, key.as_ref())?),
+        (Some(out), _) => Some(staged.write(out, key)?),
         (_, folder) => {
             folder
                 .iter()
-                .try_for_each(|folder| staged.install(folder, key.as_ref()))?;
+                .try_for_each(|folder| staged.install(folder, key))?;
             folder.clone()
         }
     };
-    report(&staged, written.as_deref(), args.format)?;
+    report(staged, written.as_deref(), args.format)?;
     Ok(if written.is_some() {
         Outcome::Pass
     } else {
@@ -228,7 +234,7 @@ fn toolchain(
     setup: &Setup,
 ) -> Result<Option<Toolchain>> {
     let needs = Needs {
-        libraries: unfound(args, facts),
+        libraries: unresolved_libraries(args, facts),
         ..Needs::default()
     };
     match plugsmith_toolchains::resolve(target, args.toolchain.as_deref(), &needs, setup) {
@@ -243,7 +249,7 @@ fn toolchain(
 }
 
 /// The `-l` names of the libraries that only the toolchain could supply.
-fn unfound(args: &Args, facts: &[Facts]) -> Vec<String> {
+fn unresolved_libraries(args: &Args, facts: &[Facts]) -> Vec<String> {
     let beside = args.libraries.iter().filter_map(|library| library.parent());
     let folders: Vec<&Path> = beside
         .chain(args.search.iter().map(PathBuf::as_path))

@@ -6,7 +6,8 @@ use std::ops::{ControlFlow, Range};
 
 use plugsmith_decode::{Class, aarch64::classify};
 
-use super::{Sink, bits, signed, words};
+use super::encoding::{bits, signed, words};
+use super::sink::Sink;
 use crate::coarse::ir::Operand::{Imm, Reg as R};
 use crate::coarse::ir::{
     Binary, Convention, FLAGS, Flow, Hint, Instruction, Memory, Op, Operand, Reg, TMP, TMP2,

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use iced_x86::{Code, Decoder, DecoderOptions, FlowControl, Mnemonic as M, OpKind, Register};
 use plugsmith_decode::{Class, x86::classify};
 
-use super::Sink;
+use super::sink::Sink;
 use crate::coarse::ir::Operand::{Imm, Reg as R};
 use crate::coarse::ir::{
     Binary, Convention, FLAGS, Flow, Hint, Instruction, Memory, Op, Operand, Reg, TMP, TMP2,

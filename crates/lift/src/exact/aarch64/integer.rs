@@ -2,7 +2,7 @@
 
 use super::register::{base, extended, forget, source, width, write};
 use crate::coarse::aarch64::{bitmask, reg};
-use crate::coarse::{bits, signed};
+use crate::coarse::encoding::{bits, signed};
 use crate::exact::condition;
 use crate::exact::emit::{ALL_FLAGS, Emitter, bit};
 use crate::exact::ir::Binary::{Add, And, Mul, Or, Ror, Sar, Shl, Shr, Sub, Xor};

@@ -2,7 +2,7 @@
 
 use super::register::{base, extended, forget, source, write};
 use crate::coarse::aarch64::reg;
-use crate::coarse::{bits, signed};
+use crate::coarse::encoding::{bits, signed};
 use crate::exact::emit::{ALL_FLAGS, Emitter, bit, displaced, halves, memory_at, vector};
 use crate::exact::ir::Binary::{Add, And, Equal, Or, Xor};
 use crate::exact::ir::Operand::{Address, Imm, Reg as R, Unknown};

@@ -15,7 +15,7 @@ use super::ir::Binary::And;
 use super::ir::Operand::{Address, Imm, Unknown};
 use super::ir::{Condition, Flow, Instruction, Op, Reg, System, Test, VECTOR};
 use crate::coarse::aarch64::{GO_TRAP, reg};
-use crate::coarse::{bits, signed, words};
+use crate::coarse::encoding::{bits, signed, words};
 use register::{forget, source, width, write};
 
 const LR: Reg = 30;

@@ -1,7 +1,7 @@
 //! A64's register fields, in which number 31 is the stack pointer or zero.
 
 use crate::coarse::aarch64::reg;
-use crate::coarse::bits;
+use crate::coarse::encoding::bits;
 use crate::exact::emit::{Emitter, bit, vector};
 use crate::exact::ir::Operand::{self, Imm, Reg as R};
 use crate::exact::ir::Reg;

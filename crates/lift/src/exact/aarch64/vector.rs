@@ -2,7 +2,7 @@
 
 use super::register::{base, forget, source, vector_at, width, write};
 use crate::coarse::aarch64::reg;
-use crate::coarse::bits;
+use crate::coarse::encoding::bits;
 use crate::exact::emit::{ALL_FLAGS, Emitter, bit, halves, vector};
 use crate::exact::ir::Operand::{self, Imm, Reg as R, Unknown};
 use crate::exact::ir::{System, VECTOR};

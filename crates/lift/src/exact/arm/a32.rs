@@ -7,7 +7,7 @@ use plugsmith_decode::{Class, arm::classify_arm};
 use super::lifter::{ALU, Lifter, Second};
 use super::memory::{Access, Place};
 use crate::coarse::arm::{Indexing, LR, PC, reg};
-use crate::coarse::{bits, signed, words};
+use crate::coarse::encoding::{bits, signed, words};
 use crate::exact::condition;
 use crate::exact::emit::{ALL_FLAGS, Emitter, Visit, bit};
 use crate::exact::ir::Binary::{Add, Sub};

@@ -9,7 +9,7 @@ use super::lifter::{ALU, Alu, Lifter, Second};
 use super::memory::{Access, Place};
 use crate::coarse::arm::{Indexing, LR, PC, SP, reg};
 use crate::coarse::thumb::low;
-use crate::coarse::{bits, halfword, signed};
+use crate::coarse::encoding::{bits, halfword, signed};
 use crate::exact::condition;
 use crate::exact::emit::{ALL_FLAGS, Emitter, Visit, bit};
 use crate::exact::ir::Binary::{Add, And, Or, Shl, Sub, Xor};

@@ -2,7 +2,7 @@
 
 use super::lifter::Lifter;
 use crate::coarse::arm::{PC, SP, reg};
-use crate::coarse::bits;
+use crate::coarse::encoding::bits;
 use crate::exact::emit::{ALL_FLAGS, bit, displaced};
 use crate::exact::ir::Binary::Add;
 use crate::exact::ir::Operand::{Imm, Reg as R, Unknown};
