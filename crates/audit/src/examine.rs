@@ -27,23 +27,11 @@ pub(crate) fn examine(sessions: &[Session], members: &[Member]) -> Vec<Vec<Exami
         .par_iter()
         .map(|member| read(sessions, member))
         .collect();
-    let mut answers: Vec<Vec<Answer>> = Vec::new();
-    for (device, session) in sessions.iter().enumerate() {
-        // Devices that a file cannot tell apart need one analysis between them.
-        let serves = |&earlier: &usize| {
-            let mut files = all.iter().zip(&answers[earlier]);
-            sessions[earlier].asks_as(session)
-                && files.all(|(file, answer)| holds_for(answer, &file[earlier], &file[device]))
-        };
-        let files = all
-            .iter()
-            .zip(members)
-            .map(|(file, member)| Some((file[device].as_ref().ok()?, member.bytes)));
-        answers.push(match (0..device).find(serves) {
-            Some(earlier) => answers[earlier].clone(),
-            None => instructions(session, &files.collect::<Vec<_>>()),
-        });
-    }
+    let answers = match (&all[..], members) {
+        ([files], [member]) if sessions.len() > 1 => for_fleet(sessions, files, member.bytes),
+        _ => None,
+    };
+    let answers = answers.unwrap_or_else(|| for_each_device(sessions, &all, members));
     for (device, answers) in answers.into_iter().enumerate() {
         for ((file, member), answer) in all.iter_mut().zip(members).zip(answers) {
             match (&mut file[device], answer) {
@@ -63,18 +51,65 @@ pub(crate) fn examine(sessions: &[Session], members: &[Member]) -> Vec<Vec<Exami
     .collect()
 }
 
-/// Whether what was found of a file for one device is true of it for another.
-fn holds_for(answer: &Answer, first: &Read, second: &Read) -> bool {
-    let (Ok(first), Ok(second)) = (first, second) else {
-        return first.is_err() && second.is_err();
-    };
-    let (first, second) = (&first.target, &second.target);
-    match (&first.cpu, &second.cpu, answer) {
-        _ if first.at_least != second.at_least => false,
-        (Some(a), Some(b), _) if a.0.features() == b.0.features() => true,
-        (Some(a), Some(b), Some(Ok(found))) => !first.at_least && found.is_alike_on(&a.0, &b.0),
-        (a, b, _) => a.is_none() && b.is_none(),
+/// The answers of one analysis for all devices, if they ask about a file in the same way.
+fn for_fleet(sessions: &[Session], files: &[Read], bytes: &[u8]) -> Option<Vec<Vec<Answer>>> {
+    let questions = sessions.iter().zip(files).map(|(session, file)| {
+        let file = file
+            .as_ref()
+            .ok()
+            .filter(|_| session.options.runs(Family::Isa))?;
+        Question::new(session, &file.target, &[file.full_name()])
+    });
+    let questions: Vec<Option<Question>> = questions.collect();
+    let first = questions.iter().flatten().next()?;
+    let cpus = questions
+        .iter()
+        .flatten()
+        .map(|it| first.goes_with(it).then_some(it.cpu));
+    let mut found = first
+        .ask_each(bytes, &cpus.collect::<Option<Vec<_>>>()?)
+        .into_iter();
+    let answers = questions
+        .iter()
+        .map(|it| vec![it.as_ref().and_then(|_| found.next())]);
+    Some(answers.collect())
+}
+
+/// One analysis for each device, but for those that ask what an earlier one has.
+fn for_each_device(
+    sessions: &[Session],
+    all: &[Vec<Read>],
+    members: &[Member],
+) -> Vec<Vec<Answer>> {
+    let mut answers: Vec<Vec<Answer>> = Vec::new();
+    for (device, session) in sessions.iter().enumerate() {
+        let serves = |&earlier: &usize| {
+            sessions[earlier].asks_as(session)
+                && all
+                    .iter()
+                    .all(|file| has_same_cpu(&file[earlier], &file[device]))
+        };
+        let files = all
+            .iter()
+            .zip(members)
+            .map(|(file, member)| Some((file[device].as_ref().ok()?, member.bytes)));
+        answers.push(match (0..device).find(serves) {
+            Some(earlier) => answers[earlier].clone(),
+            None => instructions(session, &files.collect::<Vec<_>>()),
+        });
     }
+    answers
+}
+
+fn has_same_cpu(first: &Read, second: &Read) -> bool {
+    let asked = |file: &Read| {
+        let target = &file.as_ref().ok()?.target;
+        Some((
+            target.at_least,
+            target.cpu.as_ref().map(|cpu| cpu.0.features()),
+        ))
+    };
+    asked(first) == asked(second)
 }
 
 /// The objects of one architecture are analysed together, and any other file alone.

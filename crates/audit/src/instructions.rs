@@ -57,31 +57,6 @@ pub(crate) struct Unknown {
     pub excuse: Excuse,
 }
 
-impl Instructions {
-    /// Whether what was found for the CPU `a` holds for `b`: they lack the same of what the file
-    /// uses, and the file does not ask about any of that.
-    pub fn is_alike_on(&self, a: &Cpu, b: &Cpu) -> bool {
-        let is_plain = |found: &Use| {
-            found.usage == Usage::Required
-                && found.proof.as_ref().is_some_and(|it| it.test.is_none())
-        };
-        let is_same = |found: &Use| match [a, b].map(|cpu| cpu.features().contains(found.feature)) {
-            [true, true] => true,
-            [false, false] => is_plain(found),
-            _ => false,
-        };
-        // What the baseline has is not listed.
-        let baseline = Cpu::baseline(a.arch()).features();
-        // `dotprod` tells whether the kernel lets a file read the ID registers.
-        let is_recent = |cpu: &Cpu| cpu.features().contains(plugsmith_cpu::aarch64::DOTPROD);
-        baseline.is_subset(a.features() & b.features())
-            && (a.arch() != plugsmith_cpu::Arch::Aarch64
-                || is_recent(a) == is_recent(b)
-                || !is_recent(a) && self.id_reads.is_empty())
-            && self.uses.iter().all(is_same)
-    }
-}
-
 impl Use {
     pub fn is_proved_safe(&self) -> bool {
         self.usage == Usage::Dispatched && self.proof.as_ref().is_some_and(|proof| proof.proved)
@@ -131,6 +106,25 @@ impl<'a> Question<'a> {
         Ok(self
             .ask_with(|request| plugsmith_isa::assess(file, request))?
             .0)
+    }
+
+    /// Whether `other` differs in its CPU alone, so that [`Self::ask_each`] can take both.
+    pub fn goes_with(&self, other: &Self) -> bool {
+        let is_plain = |it: &Self| !it.at_least && it.waivers.is_empty() && it.probes.is_empty();
+        is_plain(self)
+            && is_plain(other)
+            && self.predicates == other.predicates
+            && self.cpu.arch() == other.cpu.arch()
+    }
+
+    /// The answers to this question for each of `cpus`.
+    pub fn ask_each(&self, file: &[u8], cpus: &[&Cpu]) -> Vec<Result<Instructions, Error>> {
+        match plugsmith_isa::assess_each(file, cpus, &self.predicates) {
+            Ok(all) => (all.iter())
+                .map(|assessment| Ok(self.ask_with(|_| Ok(assessment.clone()))?.0))
+                .collect(),
+            Err(error) => vec![Err(error); cpus.len()],
+        }
     }
 
     /// The features that the CPU lacks and may come to run, if no function with such a name is called.

@@ -1,13 +1,13 @@
 //! Joins what was proved about a file with what was inferred. A proof wins; where there is none,
 //! the inferred verdict stands and is marked as assumed.
 
-use plugsmith_cpu::{Feature, FeatureSet};
+use plugsmith_cpu::{Cpu, Feature, FeatureSet};
 use plugsmith_elf::image::Image;
 
 use rustc_hash::FxHashSet;
 
 use crate::program::Program;
-use crate::prove::{self, Focus, Open, Outcome, Outcomes, Prover, Refusal, Subject};
+use crate::prove::{self, Focus, Open, Outcome, Outcomes, Prover, Refusal, Selection, Subject};
 use crate::source::Lines;
 use crate::symbolizer::Symbolizer;
 use crate::{Analysis, Assessment, Cause, Counterexample, Doubt, Error, Options, Proof, Request};
@@ -22,24 +22,34 @@ pub fn assess(file: &[u8], request: &Request<'_>) -> Result<Assessment, Error> {
 }
 
 pub(crate) fn assess_image(image: Image<'_>, request: &Request<'_>) -> Result<Assessment, Error> {
-    let options = Options {
-        cpu: request.cpu.features(),
-        probes: request.probes,
-        waived: request.waived,
-    };
-    let program = infer::program(image, &options)?;
-    let (analysis, focus) = infer::weigh(&program, &options);
-    let assessment = conclude(&program, analysis, focus, request);
+    let program = infer::program(image, &options(request))?;
+    let (assessment, _) = assess_program(&program, request, Company::default());
     infer::release(program);
     Ok(assessment)
 }
 
-fn conclude(
+pub(crate) fn options<'a>(request: &Request<'a>) -> Options<'a> {
+    Options {
+        cpu: request.cpu.features(),
+        probes: request.probes,
+        waived: request.waived,
+    }
+}
+
+/// What one assessment of a file shares with others.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Company<'a> {
+    /// More CPUs that the proofs are to hold for.
+    pub peers: &'a [&'a Cpu],
+    pub selection: Option<&'a Selection>,
+}
+
+pub(crate) fn assess_program(
     program: &Program<'_>,
-    mut analysis: Analysis,
-    focus: Focus,
     request: &Request<'_>,
-) -> Assessment {
+    company: Company<'_>,
+) -> (Assessment, Option<Selection>) {
+    let (mut analysis, focus) = infer::weigh(program, &options(request));
     let symbolizer = Symbolizer {
         program,
         lines: Lines::new(&program.image),
@@ -58,9 +68,9 @@ fn conclude(
         Some(_) => Vec::new(),
         None => id_registers::unguarded(&symbolizer, &focus, request),
     };
-    let (found, left) = match fatal {
-        Some(features) => (confirm(program, &analysis, features, request), None),
-        None => prove(&symbolizer, &analysis, focus, &offered, request),
+    let (found, left, selection) = match fatal {
+        Some(features) => (confirm(program, &analysis, features, request), None, None),
+        None => prove(&symbolizer, &analysis, focus, &offered, request, company),
     };
     let uses = analysis.uses.iter_mut();
     let lacking = uses.filter(|it| !request.cpu.features().contains(it.feature));
@@ -75,13 +85,14 @@ fn conclude(
         }
         proof
     });
-    Assessment {
+    let assessment = Assessment {
         proofs: proofs.collect(),
         premises: wording::premises(&found),
         id_reads,
         analysis,
         members: Vec::new(),
-    }
+    };
+    (assessment, selection)
 }
 
 /// What can be proved, and what is left of it without the waived functions.
@@ -91,7 +102,8 @@ fn prove(
     focus: Focus,
     offered: &FxHashSet<u64>,
     request: &Request<'_>,
-) -> (Outcomes, Option<Outcomes>) {
+    company: Company<'_>,
+) -> (Outcomes, Option<Outcomes>, Option<Selection>) {
     let (program, cpu) = (symbolizer.program, request.cpu);
     let used: FeatureSet = analysis.uses.iter().map(|found| found.feature).collect();
     let lacking = used - cpu.features();
@@ -109,12 +121,15 @@ fn prove(
     let mut subject = Subject::new(program, focus, request.predicates);
     subject.offer(offered.clone());
     let mut prover = Prover::new(subject);
-    let mut found = prover.prove(cpu, lacking, request.at_least);
+    company
+        .selection
+        .inspect(|selection| prover.adopt(selection));
+    let mut found = prover.prove(cpu, company.peers, lacking, request.at_least);
     distrust(&mut found, &mut prover, analysis);
     let failed = found.with(|outcome| !matches!(outcome, Outcome::Unreachable));
     prover.waivers = Some(&waivers);
-    let left = (request.waived).map(|_| prover.prove(cpu, failed, request.at_least));
-    (found, left)
+    let left = (request.waived).map(|_| prover.prove(cpu, company.peers, failed, request.at_least));
+    (found, left, prover.selection())
 }
 
 /// Evaluates just the constructors that seem to crash.

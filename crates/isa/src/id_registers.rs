@@ -12,7 +12,7 @@ const READ: u64 = 0xd538_0000;
 const MASK: u64 = 0xffff_f000;
 
 /// A kernel that shows `dotprod` is later than the emulation.
-fn may_trap(cpu: &Cpu) -> bool {
+pub fn may_trap(cpu: &Cpu) -> bool {
     cpu.arch() == Arch::Aarch64 && !cpu.features().contains(aarch64::DOTPROD)
 }
 

@@ -1,12 +1,12 @@
 //! Which CPU features a binary requires, and which it only dispatches to.
 //!
-//! The file is mapped (`image`), its functions are found and scanned (`code`), the values that
-//! describe the CPU are followed to the branches that they decide (`flow`), and every way into the
-//! code becomes one graph (`paths`) from which each feature gets its verdict (`verdict`).
+//! `program` relates the file's functions. `prove` evaluates them for a device, `infer` guesses where
+//! that fails, and `assess` joins the two. `fleet` shares the work between devices.
 
 mod archive;
 mod assess;
 mod assessment;
+mod fleet;
 mod id_registers;
 mod infer;
 mod names;
@@ -24,6 +24,7 @@ use plugsmith_elf::image;
 pub use archive::assess_archive;
 pub use assess::assess;
 pub use assessment::{Assessment, Counterexample, Doubt, Predicate, Proof, Request};
+pub use fleet::assess_each;
 pub use infer::analyse;
 
 /// Why a file could not be analysed.

@@ -130,30 +130,8 @@ pub(crate) fn weigh(program: &Program<'_>, options: &Options<'_>) -> (Analysis, 
         })
         .collect();
     if let Some(waived) = options.waived {
-        let faulty = uses
-            .iter()
-            .filter(|found| found.evidence.is_some())
-            .map(|found| found.feature)
-            .collect();
-        let judge = Judge::new(program, graph, &exports, faulty, &no_cuts);
-        let cuts = cuts(graph, &symbolizer, judge.leading_to(faulty), waived);
-        let cut = cuts
-            .values()
-            .fold(FeatureSet::EMPTY, |all, &some| all | some);
-        let lenient = Judge::new(program, graph, &exports, cut, &cuts);
-        for found in uses.iter_mut().filter(|found| cut.contains(found.feature)) {
-            // Code that only the waived functions lead to is waived with them.
-            let verdict = lenient.judge(found.feature);
-            let left = verdict
-                .path
-                .as_ref()
-                .is_some_and(|path| path.root.is_some());
-            found.unwaived = Some(if left {
-                (verdict.usage, explain(&verdict))
-            } else {
-                (Usage::Dispatched, None)
-            });
-        }
+        let judge = |features, cuts: &_| Judge::new(program, graph, &exports, features, cuts);
+        waive(&mut uses, graph, &symbolizer, waived, judge, explain);
     }
     add_declarations(&program.image, cpu, program.code.baseline, &mut uses);
     let offered: BTreeSet<&str> = verdicts
@@ -170,6 +148,41 @@ pub(crate) fn weigh(program: &Program<'_>, options: &Options<'_>) -> (Analysis, 
         choices: choices(&program.image, traced.decides),
     };
     (analysis, focus)
+}
+
+/// Adds to each use what is left of it without the waived functions.
+fn waive<'a>(
+    uses: &mut [Use],
+    graph: &Graph,
+    symbolizer: &Symbolizer<'_>,
+    waived: Waived<'_>,
+    judge: impl Fn(FeatureSet, &FxHashMap<Node, FeatureSet>) -> Judge<'a>,
+    explain: impl Fn(&Verdict<'_>) -> Option<Evidence>,
+) {
+    let faulty = uses
+        .iter()
+        .filter(|found| found.evidence.is_some())
+        .map(|found| found.feature)
+        .collect();
+    let strict = judge(faulty, &FxHashMap::default());
+    let cuts = cuts(graph, symbolizer, strict.leading_to(faulty), waived);
+    let cut = cuts
+        .values()
+        .fold(FeatureSet::EMPTY, |all, &some| all | some);
+    let lenient = judge(cut, &cuts);
+    for found in uses.iter_mut().filter(|found| cut.contains(found.feature)) {
+        // Code that only the waived functions lead to is waived with them.
+        let verdict = lenient.judge(found.feature);
+        let left = verdict
+            .path
+            .as_ref()
+            .is_some_and(|path| path.root.is_some());
+        found.unwaived = Some(if left {
+            (verdict.usage, explain(&verdict))
+        } else {
+            (Usage::Dispatched, None)
+        });
+    }
 }
 
 /// The functions in which weaker evidence of a guard could change a verdict. A guard is close to

@@ -123,14 +123,24 @@ impl Machine<'_> {
             }
             _ => self.call_later(address),
         }
+        self.call_unfollowed(
+            &mut state,
+            callee.function().filter(|_| atom == Atom::Pointer(address)),
+        );
+        if !self.apply_exit(&mut state, address) {
+            return Ok(None);
+        }
+        Ok(self.unless_ended(state, callee))
+    }
+
+    /// A call that is not followed, of `function` if it goes there directly.
+    fn call_unfollowed(&mut self, state: &mut State, function: Option<usize>) {
+        let (program, result) = (self.subject.program, self.convention.results[0]);
         // A compiler that knows the callee may keep a value in any register that it leaves alone.
-        let is_known = |&function: &usize| {
-            atom == Atom::Pointer(address)
-                && program.callees(function).all(|it| it.function().is_some())
-        };
-        let kept =
-            (callee.function().filter(is_known)).map(|_| (state.registers, state.vectors.clone()));
-        self.call_unknown(&mut state);
+        let is_known =
+            |&function: &usize| program.callees(function).all(|it| it.function().is_some());
+        let kept = (function.filter(is_known)).map(|_| (state.registers, state.vectors.clone()));
+        self.call_unknown(state);
         if let Some((registers, vectors)) = kept {
             vectors
                 .iter()
@@ -146,12 +156,8 @@ impl Machine<'_> {
                 let value = self.join_values(old, Value::UNKNOWN, true);
                 state.set(register, value.marked(STALE));
             }
-            self.settle(&mut state);
+            self.settle(state);
         }
-        if !self.apply_exit(&mut state, address) {
-            return Ok(None);
-        }
-        Ok(self.unless_ended(state, callee))
     }
 
     fn unless_ended(&mut self, state: Box<State>, callee: Callee) -> Option<Box<State>> {

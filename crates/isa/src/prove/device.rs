@@ -87,6 +87,18 @@ impl Device {
         device
     }
 
+    /// The least family that holds this one and `other`.
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            absent: self.absent & other.absent,
+            off: self.off & other.off,
+            present: self.present & other.present,
+            shown: self.shown & other.shown,
+            hidden: self.hidden & other.hidden,
+            ..self
+        }
+    }
+
     /// Every CPU that has all of `floor`, and cannot run `feature`.
     pub fn lacking(floor: FeatureSet, feature: Feature) -> Self {
         let absent = dependents(feature);

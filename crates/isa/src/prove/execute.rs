@@ -99,43 +99,7 @@ impl Machine<'_> {
                 to,
                 a,
                 b,
-            } => {
-                let operands = [a, b];
-                let (mut a, b) = (self.operand(state, a), self.operand(state, b));
-                if kind == Binary::Add {
-                    self.note_row(state, operands[0], b);
-                    self.note_row(state, operands[1], a);
-                }
-                // x86 writes a part of a register, whatever was left in the rest.
-                let clears_part = matches!(
-                    b.atom.as_exact().map(|it| !it),
-                    Some(0xff | 0xff00 | 0xffff)
-                );
-                let is_partial =
-                    (TEMPORARY..VECTOR).contains(&to) && self.device.arch == Arch::X86_64;
-                if kind == Binary::And && clears_part && (is_partial || a.is(USED | STALE)) {
-                    if !is_partial {
-                        self.hand_over(a);
-                    }
-                    a = self.map(a, |_, atom| {
-                        if atom.is_number() {
-                            atom
-                        } else {
-                            Atom::UNKNOWN
-                        }
-                    });
-                }
-                // A bit of an argument may be the caller's way to ask for a kernel.
-                let is_option = self.search.is_some()
-                    && kind == Binary::And
-                    && a.inputs != 0
-                    && b.atom.as_exact().is_some_and(|it| it.count_ones() <= 2);
-                (
-                    to,
-                    self.binary(kind, bits, a, b)
-                        .marked(if is_option { CPU } else { 0 }),
-                )
-            }
+            } => (to, self.compute(state, kind, bits, to, [a, b])),
             Op::Extend {
                 to,
                 from,
@@ -176,6 +140,46 @@ impl Machine<'_> {
         }
         state.set(to, value);
         Ok(())
+    }
+
+    fn compute(
+        &mut self,
+        state: &mut State,
+        kind: Binary,
+        bits: u8,
+        to: Reg,
+        operands: [Operand; 2],
+    ) -> Value {
+        let [mut a, b] = operands.map(|it| self.operand(state, it));
+        if kind == Binary::Add {
+            self.note_row(state, operands[0], b);
+            self.note_row(state, operands[1], a);
+        }
+        // x86 writes a part of a register, whatever was left in the rest.
+        let clears_part = matches!(
+            b.atom.as_exact().map(|it| !it),
+            Some(0xff | 0xff00 | 0xffff)
+        );
+        let is_partial = (TEMPORARY..VECTOR).contains(&to) && self.device.arch == Arch::X86_64;
+        if kind == Binary::And && clears_part && (is_partial || a.is(USED | STALE)) {
+            if !is_partial {
+                self.hand_over(a);
+            }
+            a = self.map(a, |_, atom| {
+                if atom.is_number() {
+                    atom
+                } else {
+                    Atom::UNKNOWN
+                }
+            });
+        }
+        // A bit of an argument may be the caller's way to ask for a kernel.
+        let is_option = self.search.is_some()
+            && kind == Binary::And
+            && a.inputs != 0
+            && b.atom.as_exact().is_some_and(|it| it.count_ones() <= 2);
+        self.binary(kind, bits, a, b)
+            .marked(if is_option { CPU } else { 0 })
     }
 
     /// The operations that have no single result.

@@ -51,6 +51,16 @@ pub enum Model {
     Length,
 }
 
+#[rustfmt::skip]
+const INERT: &[&str] = &[
+    "free", "_ZdlPv", "_ZdlPvm", "_ZdlPvj", "_ZdaPv", "_ZdaPvm", "_ZdaPvj", "strnlen",
+    "strcasecmp", "strncasecmp", "memcmp", "bcmp", "atoi", "atol", "puts", "putchar", "fputs",
+    "fputc", "fwrite", "printf", "fprintf", "__printf_chk", "__fprintf_chk", "fflush", "fclose",
+    "close", "perror", "sysconf", "getpid", "__errno_location", "__gmon_start__",
+    "__cxa_finalize", "__cxa_guard_abort", "_ITM_registerTMCloneTable",
+    "_ITM_deregisterTMCloneTable", "__stack_chk_fail", "__assert_fail", "abort",
+];
+
 pub fn model(name: &str) -> Model {
     match name {
         "getauxval" | "__getauxval" => Model::Auxv,
@@ -93,44 +103,7 @@ pub fn model(name: &str) -> Model {
         "pthread_mutex_lock" | "pthread_mutex_unlock" | "mtx_lock" | "mtx_unlock" => {
             Model::Succeeds
         }
-        "free"
-        | "_ZdlPv"
-        | "_ZdlPvm"
-        | "_ZdlPvj"
-        | "_ZdaPv"
-        | "_ZdaPvm"
-        | "_ZdaPvj"
-        | "strnlen"
-        | "strcasecmp"
-        | "strncasecmp"
-        | "memcmp"
-        | "bcmp"
-        | "atoi"
-        | "atol"
-        | "puts"
-        | "putchar"
-        | "fputs"
-        | "fputc"
-        | "fwrite"
-        | "printf"
-        | "fprintf"
-        | "__printf_chk"
-        | "__fprintf_chk"
-        | "fflush"
-        | "fclose"
-        | "close"
-        | "perror"
-        | "sysconf"
-        | "getpid"
-        | "__errno_location"
-        | "__gmon_start__"
-        | "__cxa_finalize"
-        | "__cxa_guard_abort"
-        | "_ITM_registerTMCloneTable"
-        | "_ITM_deregisterTMCloneTable"
-        | "__stack_chk_fail"
-        | "__assert_fail"
-        | "abort" => Model::Inert,
+        _ if INERT.contains(&name) => Model::Inert,
         _ => Model::Unknown,
     }
 }

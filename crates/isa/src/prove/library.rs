@@ -31,12 +31,7 @@ impl Machine<'_> {
             return Ok(None);
         }
         let mut state = Box::new(before.clone());
-        let arguments: Vec<_> = self
-            .convention
-            .arguments
-            .iter()
-            .map(|&it| state.get(it))
-            .collect();
+        let arguments = Vec::from_iter(self.convention.arguments.iter().map(|&it| state.get(it)));
         let [first, second, third] = [0, 1, 2].map(|index| arguments[index]);
         let result = match model {
             Model::Unknown | Model::Inert => Value::UNKNOWN,
@@ -57,68 +52,30 @@ impl Machine<'_> {
                 self.fill(&mut state, first, second, 1, third.atom.as_exact());
                 first
             }
-            Model::Once => {
-                let Some(after) = self.run_once(state, second, repeated)? else {
-                    return Ok(None);
+            Model::Once | Model::Thread => {
+                let after = match model {
+                    Model::Once => self.run_once(state, second, repeated)?,
+                    _ => self.run_thread(state, [third, arguments[3]], repeated)?,
                 };
+                let Some(after) = after else { return Ok(None) };
                 state = after;
                 Value::exact(0)
             }
-            // In one run of many, the new thread does all of its work at once.
-            Model::Thread if self.search.is_some() => {
-                self.spoil_registers(&mut state);
-                state.set(self.convention.arguments[0], arguments[3]);
-                let Some(after) = self.call(state, third, repeated, false)? else {
-                    return Ok(None);
-                };
-                state = after;
-                Value::exact(0)
-            }
-            Model::Thread => return Ok(None),
             Model::GuardAcquire => Value::exact(1),
             Model::GuardRelease => {
                 self.store(&mut state, first, -1, 1, Value::exact(1));
                 Value::UNKNOWN
             }
             Model::AtExit(count) => {
-                match (first.atom, second.atom) {
-                    (Atom::Pointer(function), Atom::Pointer(object))
-                        if count == 2
-                            && self.is_function(first)
-                            && self.subject.holds_variable(object) =>
-                    {
-                        self.enqueue(Root::Final(function, Some(object)));
-                    }
-                    _ => arguments[..count]
-                        .iter()
-                        .for_each(|&value| self.lose(value)),
-                }
+                self.register_destructor(&arguments[..count]);
                 Value::UNKNOWN
             }
             Model::ThreadVariable => match self.thread_variable(first) {
                 Some(variable) => variable,
                 None => return Ok(None),
             },
-            Model::Signal => {
-                // The second call puts back the handler that the first replaced.
-                state.path.catches ^= first.atom.as_exact() == Some(SIGILL);
-                self.call_unknown(&mut state);
-                Value::UNKNOWN
-            }
-            // It returns a second time, when the frame may have changed.
-            Model::SetJump => {
-                self.frames
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|frame| frame.sets_jump = true);
-                let stack = state.get(self.convention.stack);
-                match stack.atom {
-                    Atom::Pointer(at) => self.drop_cells(&mut state, &self.local_extent(at, at)),
-                    _ => self.lose(stack),
-                }
-                self.call_unknown(&mut state);
-                Value::UNKNOWN
-            }
+            Model::Signal => self.install_handler(&mut state, first),
+            Model::SetJump => self.set_jump(&mut state),
             Model::Start => {
                 self.spoil_registers(&mut state);
                 (self.call(state, first, false, false)?.iter_mut()).for_each(|it| self.publish(it));
@@ -161,6 +118,55 @@ impl Machine<'_> {
             self.disturb(after);
         }
         Ok(after)
+    }
+
+    /// `arguments` are a function, and perhaps the object to call it with when the process ends.
+    fn register_destructor(&mut self, arguments: &[Value]) {
+        if let [first, second] = *arguments
+            && let (Atom::Pointer(function), Atom::Pointer(object)) = (first.atom, second.atom)
+            && self.is_function(first)
+            && self.subject.holds_variable(object)
+        {
+            return self.enqueue(Root::Final(function, Some(object)));
+        }
+        arguments.iter().for_each(|&value| self.lose(value));
+    }
+
+    /// `setjmp` returns a second time, when the frame may have changed.
+    fn set_jump(&mut self, state: &mut State) -> Value {
+        self.frames
+            .last_mut()
+            .into_iter()
+            .for_each(|frame| frame.sets_jump = true);
+        let stack = state.get(self.convention.stack);
+        match stack.atom {
+            Atom::Pointer(at) => self.drop_cells(state, &self.local_extent(at, at)),
+            _ => self.lose(stack),
+        }
+        self.call_unknown(state);
+        Value::UNKNOWN
+    }
+
+    /// In one run of many, a new thread does all of its work at once. A survey takes it for unknown code.
+    fn run_thread(
+        &mut self,
+        mut state: Box<State>,
+        [function, argument]: [Value; 2],
+        repeated: bool,
+    ) -> Result<Option<Box<State>>, GaveUp> {
+        if self.search.is_none() {
+            return Ok(None);
+        }
+        self.spoil_registers(&mut state);
+        state.set(self.convention.arguments[0], argument);
+        self.call(state, function, repeated, false)
+    }
+
+    fn install_handler(&mut self, state: &mut State, signal: Value) -> Value {
+        // The second call puts back the handler that the first replaced.
+        state.path.catches ^= signal.atom.as_exact() == Some(SIGILL);
+        self.call_unknown(state);
+        Value::UNKNOWN
     }
 
     pub fn auxv(&mut self, kind: Option<u64>) -> Value {

@@ -35,6 +35,7 @@ mod text;
 mod value;
 mod zero;
 
+pub use device::Device;
 pub use machine::{Crash, Refusal};
-pub use prover::{Cause, Open, Outcome, Outcomes, Prover, Test};
+pub use prover::{Cause, Open, Outcome, Outcomes, Prover, Selection, Test};
 pub use subject::{Focus, Subject};

@@ -101,6 +101,11 @@ pub struct Outcomes {
     pub trusts_unwinder: bool,
 }
 
+pub struct Selection {
+    functions: FxHashSet<usize>,
+    core: Vec<usize>,
+}
+
 pub struct Prover<'a> {
     subject: Subject<'a>,
     pub waivers: Waivers<'a>,
@@ -167,9 +172,31 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// Judges `wanted` on one CPU, and if `at_least` on all that have its features.
-    pub fn prove(&mut self, cpu: &Cpu, wanted: FeatureSet, at_least: bool) -> Outcomes {
-        let device = Device::of(cpu);
+    /// What was found worth evaluating in a large file.
+    pub fn selection(&self) -> Option<Selection> {
+        Some(Selection {
+            functions: self.selected.clone()?,
+            core: self.subject.core.iter().copied().collect(),
+        })
+    }
+
+    /// Evaluates what was found worth it for a weaker CPU, and no more.
+    pub fn adopt(&mut self, selection: &Selection) {
+        self.subject.admit(&selection.core);
+        self.selected = Some(selection.functions.clone());
+        self.widenings = 0;
+    }
+
+    /// Judges `wanted` on one CPU and its `peers` together, and if `at_least` on all that have its features.
+    pub fn prove(
+        &mut self,
+        cpu: &Cpu,
+        peers: &[&Cpu],
+        wanted: FeatureSet,
+        at_least: bool,
+    ) -> Outcomes {
+        let device =
+            (peers.iter().map(|peer| Device::of(peer))).fold(Device::of(cpu), Device::join);
         self.budget = self.steps * MOST_EVALUATIONS;
         let mut found = self.examine(device, wanted, true);
         // Widening may cost as much as one full evaluation, and then begins no other round.

@@ -6,6 +6,7 @@
 
 mod files;
 mod machines;
+mod shapes;
 mod stronger;
 
 use std::path::Path;

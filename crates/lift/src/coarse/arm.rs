@@ -264,20 +264,26 @@ impl<S: Sink> Lifter<'_, S> {
         }
     }
 
-    fn a32(&mut self, word: u32) {
-        let offset = signed(word, 24) * 4;
+    /// Takes in an instruction's condition. Says whether it has one, and so is an ordinary instruction.
+    fn condition_a32(&mut self, word: u32, offset: i64) -> bool {
         match word >> 28 {
             15 if bits(word, 25, 3) == 5 => {
                 let target = self.relative(offset + i64::from(bits(word, 24, 1)) * 2);
                 self.instruction.flow = Flow::Call(Target::Direct(target | 1));
-                return;
             }
-            15 => return,
-            14 => {}
+            14 | 15 => {}
             code => {
                 (self.instruction.condition, self.instruction.predicate) =
                     (Some(FLAGS), Some(code as u8))
             }
+        }
+        word >> 28 != 15
+    }
+
+    fn a32(&mut self, word: u32) {
+        let offset = signed(word, 24) * 4;
+        if !self.condition_a32(word, offset) {
+            return;
         }
         let (to, base, load) = (reg(word, 12), reg(word, 16), bits(word, 20, 1) == 1);
         let (before, upwards) = (bits(word, 24, 1) == 1, bits(word, 23, 1) == 1);

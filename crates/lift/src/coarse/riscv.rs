@@ -191,8 +191,38 @@ impl<S: Sink> Lifter<'_, S> {
         None
     }
 
-    fn compressed(&mut self, word: u32) {
+    /// The compressed instructions that name any register, and those that use the stack pointer.
+    fn third_quadrant(&mut self, word: u32) {
         let [full, second] = [7, 2].map(|low| bits(word, low, 5) as Reg);
+        let offset = |pieces: &[_]| i64::from(scattered(word, pieces));
+        let marked = bits(word, 12, 1) == 1;
+        match word >> 13 {
+            0 => self.binary(Shl, full, full, Imm(offset(&[(12, 1, 5), (2, 5, 0)]))),
+            2 => self.access(
+                true,
+                full,
+                SP,
+                offset(&[(12, 1, 5), (4, 3, 2), (2, 2, 6)]),
+                4,
+            ),
+            3 => self.access(
+                true,
+                full,
+                SP,
+                offset(&[(12, 1, 5), (5, 2, 3), (2, 3, 6)]),
+                8,
+            ),
+            4 if second != 0 => self.binary(Add, full, if marked { full } else { 0 }, R(second)),
+            4 if full == 0 => self.instruction.flow = Flow::Trap,
+            4 => self.jump(if marked { RA } else { 0 }, Target::Indirect(full)),
+            6 => self.access(false, second, SP, offset(&[(9, 4, 2), (7, 2, 6)]), 4),
+            7 => self.access(false, second, SP, offset(&[(10, 3, 3), (7, 3, 6)]), 8),
+            _ => {}
+        }
+    }
+
+    fn compressed(&mut self, word: u32) {
+        let full = bits(word, 7, 5) as Reg;
         let [upper, lower] = [7, 2].map(|low| 8 + bits(word, low, 3) as Reg);
         let six = signed(bits(word, 12, 1) << 5 | bits(word, 2, 5), 6);
         let offset = |pieces: &[_]| i64::from(scattered(word, pieces));
@@ -260,28 +290,7 @@ impl<S: Sink> Lifter<'_, S> {
                 );
                 self.branch(upper, 0, signed(offset, 9));
             }
-            (2, 0) => self.binary(Shl, full, full, Imm(six & 63)),
-            (2, 2) => self.access(
-                true,
-                full,
-                SP,
-                offset(&[(12, 1, 5), (4, 3, 2), (2, 2, 6)]),
-                4,
-            ),
-            (2, 3) => self.access(
-                true,
-                full,
-                SP,
-                offset(&[(12, 1, 5), (5, 2, 3), (2, 3, 6)]),
-                8,
-            ),
-            (2, 4) if second != 0 => {
-                self.binary(Add, full, if marked { full } else { 0 }, R(second))
-            }
-            (2, 4) if full == 0 => self.instruction.flow = Flow::Trap,
-            (2, 4) => self.jump(if marked { RA } else { 0 }, Target::Indirect(full)),
-            (2, 6) => self.access(false, second, SP, offset(&[(9, 4, 2), (7, 2, 6)]), 4),
-            (2, 7) => self.access(false, second, SP, offset(&[(10, 3, 3), (7, 3, 6)]), 8),
+            (2, _) => self.third_quadrant(word),
             _ => {}
         }
     }

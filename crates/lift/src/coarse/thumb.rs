@@ -106,6 +106,35 @@ impl<S: Sink> Lifter<'_, S> {
             .op(Op::Address(to, (self.pc & !3).wrapping_add_signed(offset)));
     }
 
+    /// The short instructions that begin with `1011`.
+    fn miscellaneous(&mut self, word: u32) {
+        let (to, from, byte) = (low(word, 0), low(word, 3), i64::from(word & 0xff));
+        match bits(word, 8, 4) {
+            0 => self.sink.op(Op::Binary(
+                [Add, Sub][word as usize >> 7 & 1],
+                SP,
+                SP,
+                Imm((byte & 0x7f) * 4),
+            )),
+            1 | 3 | 9 | 11 => self.jump(
+                (bits(word, 9, 1) << 6 | bits(word, 3, 5) << 1).into(),
+                Some(to),
+            ),
+            2 => self.sink.op(Op::Move(to, R(from))),
+            4 | 5 => self.multiple(
+                false,
+                SP,
+                (word & 0xff) | bits(word, 8, 1) << LR,
+                false,
+                true,
+            ),
+            10 => self.sink.op(Op::Clobber(to)),
+            12 | 13 => self.multiple(true, SP, (word & 0xff) | bits(word, 8, 1) << PC, true, true),
+            14 => self.instruction.flow = Flow::Trap,
+            _ => {}
+        }
+    }
+
     fn short(&mut self, word: u32) {
         let flags = self.instruction.condition.is_none();
         let (to, from, upper) = (low(word, 0), low(word, 3), low(word, 8));
@@ -171,32 +200,7 @@ impl<S: Sink> Lifter<'_, S> {
             0b01000 => self.high_registers(word),
             0b10100 => self.adr(upper, byte * 4),
             0b10101 => self.sink.op(Op::Binary(Add, upper, SP, Imm(byte * 4))),
-            0b10110 | 0b10111 => match bits(word, 8, 4) {
-                0 => self.sink.op(Op::Binary(
-                    [Add, Sub][word as usize >> 7 & 1],
-                    SP,
-                    SP,
-                    Imm((byte & 0x7f) * 4),
-                )),
-                1 | 3 | 9 | 11 => self.jump(
-                    (bits(word, 9, 1) << 6 | bits(word, 3, 5) << 1).into(),
-                    Some(to),
-                ),
-                2 => self.sink.op(Op::Move(to, R(from))),
-                4 | 5 => self.multiple(
-                    false,
-                    SP,
-                    (word & 0xff) | bits(word, 8, 1) << LR,
-                    false,
-                    true,
-                ),
-                10 => self.sink.op(Op::Clobber(to)),
-                12 | 13 => {
-                    self.multiple(true, SP, (word & 0xff) | bits(word, 8, 1) << PC, true, true)
-                }
-                14 => self.instruction.flow = Flow::Trap,
-                _ => {}
-            },
+            0b10110 | 0b10111 => self.miscellaneous(word),
             0b11000 | 0b11001 => self.multiple(load, upper, word & 0xff, true, true),
             0b11100 => self.jump(signed(word, 11) * 2, None),
             _ => match bits(word, 8, 4) {

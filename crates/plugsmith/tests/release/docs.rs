@@ -9,6 +9,8 @@ use plugsmith_toolchains::Setup;
 use crate::schemas::closed_schema;
 use crate::{Desk, NEEDS_LSE, says};
 
+const TUTORIAL: &str = "docs/tutorial.md";
+
 /// A line is run if it has only these programs. Others need a board, a forge or a long build.
 const RUN: &[&str] = &[
     "plugsmith",
@@ -129,7 +131,8 @@ fn follow(page: &Page, examples: &Desk) -> usize {
 #[test]
 fn the_commands_run_and_give_the_findings_that_are_shown() {
     let (pages, examples) = (pages(), examples());
-    let count: usize = pages.iter().map(|page| follow(page, &examples)).sum();
+    let guides = pages.iter().filter(|page| page.name != TUTORIAL);
+    let count: usize = guides.map(|page| follow(page, &examples)).sum();
     assert!(count > 35, "{count}");
     let all: Vec<_> = pages.iter().flat_map(Page::commands).collect();
     for (part, _) in NOT_RUN {
@@ -137,6 +140,37 @@ fn the_commands_run_and_give_the_findings_that_are_shown() {
             all.iter().any(|shown| shown.line.contains(part)),
             "no page has {part}"
         );
+    }
+}
+
+#[test]
+fn the_tutorial_leads_from_an_empty_folder_to_a_wheel_and_a_fleet_report() {
+    let desk = Desk::new();
+    let text = fs::read_to_string(repository().join(TUTORIAL)).unwrap();
+    let parts = Vec::from_iter(text.split("```"));
+    let mut output = String::new();
+    for [prose, block] in parts.as_chunks().0 {
+        let (language, content) = block.split_once('\n').unwrap();
+        let last = prose.trim_end().lines().last().unwrap_or_default();
+        if let Some(name) = last.strip_prefix("Save this as `") {
+            desk.write(name.trim_end_matches("`:"), content);
+        } else if language == "sh" {
+            let mut command = desk.command(&format!("set -e\n{content}"));
+            output += &run(command.env("PLUGSMITH_CACHE", Setup::default().cache))
+                .exits(0)
+                .stdout;
+        }
+    }
+    // The other lines that it shows depend on the machine.
+    for line in [
+        "4 builds of acme 1.2.0",
+        "Successfully installed acme-1.2.0",
+        "variant: x86-64\ndot: 32",
+        "robot   warn     armv8.2-a+dotprod",
+        "fail: of 4 devices, 0 passed, 3 passed with doubts and 1 failed",
+    ] {
+        says(&text, line);
+        says(&output, line);
     }
 }
 

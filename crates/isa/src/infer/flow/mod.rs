@@ -35,7 +35,7 @@ use crate::infer::heuristics::{
 };
 use crate::program::Callee;
 use effects::Effects;
-use knowledge::{Knowledge, Stored, descriptor};
+use knowledge::{Knowledge, Stored, Summary, descriptor};
 use plugsmith_elf::image::EXTERN_SIZE;
 use plugsmith_lift::code::Use;
 use plugsmith_lift::imports::Role;
@@ -354,6 +354,40 @@ impl<'a> Guards<'a> {
         }
     }
 
+    /// Weaker evidence is followed only towards the functions that it could clear.
+    fn concerns(&self, taint: Option<Taint>, other: usize) -> bool {
+        taint.is_none_or(|taint| taint.trust == Trust::Traced) || self.lenient.contains(&other)
+    }
+
+    /// Adds to `next` the functions that a new `summary` of `function` concerns.
+    fn tell_callers(&mut self, function: usize, summary: &Summary, next: &mut Vec<usize>) {
+        let program = self.program;
+        let taints = summary
+            .results
+            .iter()
+            .flatten()
+            .chain(summary.outputs.iter().map(|output| &output.1.taint));
+        let strongest = taints.copied().min_by_key(|taint| taint.weakness());
+        // Callers that were never evaluated pass nothing that describes the CPU.
+        let for_all =
+            summary.address.is_some() || strongest.is_some_and(|taint| !taint.from_argument);
+        let passes_function = |caller: usize| {
+            let mentions = program.code.functions[caller].scan.mentions.iter();
+            let mut taken = mentions.filter(|m| m.how() == Use::Take);
+            summary.chooses != 0 && taken.any(|m| program.is_kernel(m.address()))
+        };
+        if for_all && self.answers(function) {
+            next.extend(self.pointer_readers(program.code.functions[function].start));
+        }
+        let callers = program.callers(Callee::Function(function));
+        let callers = callers.filter(|&caller| {
+            passes_function(caller)
+                || ((for_all || self.knowledge.propagators.contains(&caller))
+                    && self.concerns(strongest, caller))
+        });
+        next.extend(self.narrow(callers.collect(), strongest.map_or(0, |taint| taint.hops)));
+    }
+
     /// Takes in what `function` does, and adds the functions that this concerns to `next`.
     fn learn(&mut self, function: usize, effects: Effects, next: &mut Vec<usize>) {
         let program = self.program;
@@ -390,13 +424,8 @@ impl<'a> Guards<'a> {
                 next.extend(field_readers.map(|reader| reader.1));
             }
         }
-        // Weaker evidence is followed only towards the functions that it could clear.
-        let concerns = |guards: &Self, taint: Option<Taint>, other: usize| {
-            taint.is_none_or(|taint| taint.trust == Trust::Traced)
-                || guards.lenient.contains(&other)
-        };
         for &(callee, index, argument) in &effects.arguments {
-            if concerns(self, argument.value.or(argument.points_at), callee)
+            if self.concerns(argument.value.or(argument.points_at), callee)
                 && self.knowledge.arguments.entry(callee).or_default()[index].absorb(argument)
             {
                 next.push(callee);
@@ -411,30 +440,7 @@ impl<'a> Guards<'a> {
                 .or_default()
                 .absorb(summary)
         {
-            let taints = summary
-                .results
-                .iter()
-                .flatten()
-                .chain(summary.outputs.iter().map(|output| &output.1.taint));
-            let strongest = taints.copied().min_by_key(|taint| taint.weakness());
-            // Callers that were never evaluated pass nothing that describes the CPU.
-            let for_all =
-                summary.address.is_some() || strongest.is_some_and(|taint| !taint.from_argument);
-            let passes_function = |caller: usize| {
-                let mentions = program.code.functions[caller].scan.mentions.iter();
-                let mut taken = mentions.filter(|m| m.how() == Use::Take);
-                summary.chooses != 0 && taken.any(|m| program.is_kernel(m.address()))
-            };
-            if for_all && self.answers(function) {
-                next.extend(self.pointer_readers(program.code.functions[function].start));
-            }
-            let callers = program.callers(Callee::Function(function));
-            let callers = callers.filter(|&caller| {
-                passes_function(caller)
-                    || ((for_all || self.knowledge.propagators.contains(&caller))
-                        && concerns(self, strongest, caller))
-            });
-            next.extend(self.narrow(callers.collect(), strongest.map_or(0, |taint| taint.hops)));
+            self.tell_callers(function, summary, next);
         }
         if !effects.arguments.is_empty() {
             self.knowledge.propagators.insert(function);

@@ -336,15 +336,50 @@ fn vector(word: u32, sink: &mut impl Sink) {
     });
 }
 
-fn memory(word: u32, instruction: &mut Instruction, sink: &mut impl Sink) {
-    let is_vector = bits(word, 26, 1) == 1;
-    let base = reg(word, 5);
-    let transfer = |load: bool, low: u32, memory: Memory| match (load, is_vector) {
+/// The load or store of the register whose number begins at bit `low`.
+fn transfer(word: u32, load: bool, low: u32, memory: Memory) -> Op {
+    match (load, bits(word, 26, 1) == 1) {
         (true, true) => Op::Load(VECTOR + reg(word, low), memory),
         (true, false) => Op::Load(destination(word, low), memory),
         (false, true) => Op::Store(R(VECTOR + reg(word, low)), memory),
         (false, false) => Op::Store(source(word, low), memory),
-    };
+    }
+}
+
+/// `ldp` and `stp`.
+#[inline]
+fn pair(word: u32, sink: &mut impl Sink) {
+    let (is_vector, load) = (bits(word, 26, 1) == 1, bits(word, 22, 1) == 1);
+    let base = reg(word, 5);
+    let step = |by: i64| Op::Binary(Binary::Add, base, base, Imm(by));
+    let size: u8 = 4
+        << if is_vector {
+            (word >> 30).min(2)
+        } else {
+            word >> 31
+        };
+    let offset = signed(bits(word, 15, 7), 7) * i64::from(size);
+    let mode = bits(word, 23, 2);
+    if mode == 3 {
+        sink.op(step(offset));
+    }
+    let first = if mode & 1 == 1 { 0 } else { offset };
+    let mut halves = [(0, first), (10, first + i64::from(size))];
+    if reg(word, 0) == base {
+        halves.reverse();
+    }
+    for (low, offset) in halves {
+        sink.op(transfer(word, load, low, Memory::at(base, offset, size)));
+    }
+    if mode == 1 {
+        sink.op(step(offset));
+    }
+}
+
+fn memory(word: u32, instruction: &mut Instruction, sink: &mut impl Sink) {
+    let is_vector = bits(word, 26, 1) == 1;
+    let base = reg(word, 5);
+    let transfer = |load, low, memory| transfer(word, load, low, memory);
     let step = |by: i64| Op::Binary(Binary::Add, base, base, Imm(by));
     let load = bits(word, 22, 1) == 1;
     match bits(word, 28, 2) {
@@ -372,28 +407,7 @@ fn memory(word: u32, instruction: &mut Instruction, sink: &mut impl Sink) {
         }
         1 => sink.op(Op::Clobber(destination(word, 0))),
         2 => {
-            let size: u8 = 4
-                << if is_vector {
-                    (word >> 30).min(2)
-                } else {
-                    word >> 31
-                };
-            let offset = signed(bits(word, 15, 7), 7) * i64::from(size);
-            let mode = bits(word, 23, 2);
-            if mode == 3 {
-                sink.op(step(offset));
-            }
-            let first = if mode & 1 == 1 { 0 } else { offset };
-            let mut halves = [(0, first), (10, first + i64::from(size))];
-            if reg(word, 0) == base {
-                halves.reverse();
-            }
-            for (low, offset) in halves {
-                sink.op(transfer(load, low, Memory::at(base, offset, size)));
-            }
-            if mode == 1 {
-                sink.op(step(offset));
-            }
+            pair(word, sink);
             if word & 0xffc0_7fff == 0xa980_7bfd {
                 instruction.hint = Hint::Prologue;
             }

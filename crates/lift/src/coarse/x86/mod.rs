@@ -307,32 +307,11 @@ impl<S: Sink> Lifter<'_, S> {
         }
     }
 
+    /// Lifts an instruction that computes a number. Says whether it is one.
     #[inline]
-    fn lift(&mut self, instruction: &mut Instruction) {
+    fn compute(&mut self) -> bool {
         let d = self.decoded;
         match d.mnemonic() {
-            M::Mov
-            | M::Movzx
-            | M::Movsx
-            | M::Movsxd
-            | M::Movd
-            | M::Movq
-            | M::Movaps
-            | M::Movups
-            | M::Movdqa
-            | M::Movdqu
-            | M::Vmovd
-            | M::Vmovq
-            | M::Vmovaps
-            | M::Vmovups
-            | M::Vmovdqa
-            | M::Vmovdqu
-            | M::Movddup => self.copy(),
-            M::Movsq | M::Movsb => {
-                self.sink.op(Op::Load(TMP, Memory::at(RSI, 0, 128)));
-                self.sink.op(Op::Store(R(TMP), Memory::at(RDI, 0, 128)));
-            }
-            M::Lea => self.lea(),
             M::Add | M::Inc => self.binary(Binary::Add, true),
             M::Sub | M::Dec => self.binary(Binary::Sub, true),
             M::And => self.binary(Binary::And, true),
@@ -368,6 +347,37 @@ impl<S: Sink> Lifter<'_, S> {
                     false => Op::Binary(Binary::Mix, to, a, R(FLAGS)),
                 });
             }
+            _ => return false,
+        }
+        true
+    }
+
+    #[inline]
+    fn lift(&mut self, instruction: &mut Instruction) {
+        let d = self.decoded;
+        match d.mnemonic() {
+            M::Mov
+            | M::Movzx
+            | M::Movsx
+            | M::Movsxd
+            | M::Movd
+            | M::Movq
+            | M::Movaps
+            | M::Movups
+            | M::Movdqa
+            | M::Movdqu
+            | M::Vmovd
+            | M::Vmovq
+            | M::Vmovaps
+            | M::Vmovups
+            | M::Vmovdqa
+            | M::Vmovdqu
+            | M::Movddup => self.copy(),
+            M::Movsq | M::Movsb => {
+                self.sink.op(Op::Load(TMP, Memory::at(RSI, 0, 128)));
+                self.sink.op(Op::Store(R(TMP), Memory::at(RDI, 0, 128)));
+            }
+            M::Lea => self.lea(),
             M::Cmp | M::Test | M::Bt => {
                 let (a, b) = self.sources();
                 self.sink.op(match (d.mnemonic(), b) {
@@ -419,20 +429,8 @@ impl<S: Sink> Lifter<'_, S> {
                 self.sink.op(Op::Clobber(RAX));
                 self.sink.op(Op::Clobber(RDX));
             }
-            M::Ucomisd
-            | M::Ucomiss
-            | M::Comisd
-            | M::Comiss
-            | M::Vucomisd
-            | M::Vucomiss
-            | M::Vcomisd
-            | M::Vcomiss
-            | M::Fcomip
-            | M::Fucomip
-            | M::Fcomi
-            | M::Fucomi => {
-                self.sink.op(Op::Clobber(FLAGS));
-            }
+            _ if self.compute() => {}
+            mnemonic if compares_floats(mnemonic) => self.sink.op(Op::Clobber(FLAGS)),
             mnemonic if is_implausible(mnemonic) => instruction.hint = Hint::Implausible,
             mnemonic => self.other(mnemonic, instruction),
         }
@@ -475,4 +473,22 @@ impl<S: Sink> Lifter<'_, S> {
             self.sink.op(Op::Clobber(FLAGS));
         }
     }
+}
+
+fn compares_floats(mnemonic: M) -> bool {
+    matches!(
+        mnemonic,
+        M::Ucomisd
+            | M::Ucomiss
+            | M::Comisd
+            | M::Comiss
+            | M::Vucomisd
+            | M::Vucomiss
+            | M::Vcomisd
+            | M::Vcomiss
+            | M::Fcomip
+            | M::Fucomip
+            | M::Fcomi
+            | M::Fucomi
+    )
 }

@@ -1,0 +1,134 @@
+//! Assesses one file for many CPUs, with one evaluation for those that it cannot tell apart.
+
+use std::collections::BTreeMap;
+
+use plugsmith_cpu::{Cpu, FeatureSet};
+use plugsmith_elf::image::Image;
+use rayon::prelude::*;
+
+use crate::assess::{Company, assess_program, options};
+use crate::program::Program;
+use crate::prove::Device;
+use crate::{Assessment, Error, Predicate, Request, Usage, id_registers, infer};
+
+/// As [`assess`](crate::assess()) for each of `cpus`, which are of the file's architecture, with nothing waived.
+///
+/// CPUs that lack the same of the features that the file uses are evaluated together, with the bits in
+/// which they differ unknown. Where that settles less than the weakest CPU alone does, each is evaluated alone.
+pub fn assess_each(
+    file: &[u8],
+    cpus: &[&Cpu],
+    predicates: &[Predicate],
+) -> Result<Vec<Assessment>, Error> {
+    // What lies below the baseline decides how the code is scanned.
+    let scanned = |cpu: &Cpu| Cpu::baseline(cpu.arch()).features() & cpu.features();
+    let mut found = BTreeMap::new();
+    for places in grouped(cpus, 0..cpus.len(), scanned) {
+        let request = request(cpus[places[0]], predicates);
+        let program = infer::program(Image::parse(file)?, &options(&request))?;
+        let fleet = Fleet {
+            program: &program,
+            cpus,
+            predicates,
+        };
+        found.extend(fleet.assess(&places));
+        infer::release(program);
+    }
+    Ok(found.into_values().collect())
+}
+
+fn request<'a>(cpu: &'a Cpu, predicates: &'a [Predicate]) -> Request<'a> {
+    Request {
+        predicates,
+        ..Request::new(cpu)
+    }
+}
+
+/// The `places` of `cpus` by their keys, with the weakest CPU first in each group.
+fn grouped<Key: PartialEq>(
+    cpus: &[&Cpu],
+    places: impl Iterator<Item = usize>,
+    key: impl Fn(&Cpu) -> Key,
+) -> Vec<Vec<usize>> {
+    let mut places: Vec<usize> = places.collect();
+    places.sort_by_key(|&place| cpus[place].features().len());
+    let mut groups: Vec<(Key, Vec<usize>)> = Vec::new();
+    for place in places {
+        let key = key(cpus[place]);
+        match groups.iter_mut().find(|group| group.0 == key) {
+            Some(group) => group.1.push(place),
+            None => groups.push((key, vec![place])),
+        }
+    }
+    groups.into_iter().map(|group| group.1).collect()
+}
+
+struct Fleet<'a> {
+    program: &'a Program<'a>,
+    cpus: &'a [&'a Cpu],
+    predicates: &'a [Predicate],
+}
+
+impl Fleet<'_> {
+    /// `places` has the weakest CPU first.
+    fn assess(&self, places: &[usize]) -> Vec<(usize, Assessment)> {
+        let weakest = self.cpus[places[0]];
+        let request = request(weakest, self.predicates);
+        let (first, selection) = assess_program(self.program, &request, Company::default());
+        let used: FeatureSet = first.analysis.uses.iter().map(|it| it.feature).collect();
+        // In a small file it costs little to try each CPU.
+        let hopeless = match selection {
+            Some(_) => unsettled(&first) - first.analysis.features(Usage::Required),
+            None => FeatureSet::EMPTY,
+        };
+        // One of the CPUs that answer alike stands for them all.
+        let twins = grouped(self.cpus, places.iter().copied(), Device::of);
+        let others = twins[1..].iter().map(|twins| twins[0]);
+        let reads_ids = !first.id_reads.is_empty() || !id_registers::may_trap(weakest);
+        let key = |cpu: &Cpu| {
+            (
+                cpu.features() & used,
+                reads_ids && id_registers::may_trap(cpu),
+            )
+        };
+        let groups = grouped(self.cpus, others, key);
+
+        let alone = |&place: &usize| {
+            let request = self::request(self.cpus[place], self.predicates);
+            (
+                place,
+                assess_program(self.program, &request, Company::default()).0,
+            )
+        };
+        let for_group = |group: Vec<usize>| -> Vec<(usize, Assessment)> {
+            let peers: Vec<&Cpu> = group.iter().map(|&place| self.cpus[place]).collect();
+            let company = Company {
+                peers: &peers,
+                selection: selection.as_ref(),
+            };
+            let request = self::request(peers[0], self.predicates);
+            let (found, _) = assess_program(self.program, &request, company);
+            match unsettled(&found).is_subset(hopeless) {
+                true => group.iter().map(|&place| (place, found.clone())).collect(),
+                false => group.par_iter().map(alone).collect(),
+            }
+        };
+        let mut found: BTreeMap<_, _> = groups.into_par_iter().flat_map_iter(for_group).collect();
+        found.insert(places[0], first);
+        let answers = twins
+            .iter()
+            .flat_map(|twins| twins.iter().zip(std::iter::repeat(&found[&twins[0]])));
+        answers
+            .map(|(&place, answer)| (place, answer.clone()))
+            .collect()
+    }
+}
+
+/// The features that are neither proved out of reach, nor required with no regard to the CPU.
+fn unsettled(assessment: &Assessment) -> FeatureSet {
+    let required = assessment.analysis.features(Usage::Required);
+    let proofs = assessment.proofs.iter();
+    let open =
+        proofs.filter(|it| it.test.is_some() || !(it.proved || required.contains(it.feature)));
+    open.map(|proof| proof.feature).collect()
+}
