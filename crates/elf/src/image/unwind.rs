@@ -39,11 +39,14 @@ pub fn frames(
         };
         // A signal trampoline's entry starts one byte early, inside another instruction.
         let start = fde.initial_address();
-        if let Some(lsda) = fde.lsda() {
-            // An entry that was not relocated points at itself.
-            whole &= !(address..address.saturating_add(size)).contains(&start);
-            lsdas.push((start, lsda.direct().ok()));
-        }
+        // An entry that was not relocated points at itself.
+        whole &= fde.lsda().is_none() || !(address..address.saturating_add(size)).contains(&start);
+        // So does a null pointer that is relative to its place, as GCC writes for some cold parts.
+        let own = address.saturating_add(fde.offset() as u64);
+        let is_null = |at: u64| at.wrapping_sub(own) < fde.entry_len() as u64 + 4;
+        let lsda = fde.lsda().map(|it| it.direct().ok());
+        let lsda = lsda.filter(|it| !it.is_some_and(is_null));
+        lsdas.extend(lsda.map(|lsda| (start, lsda)));
         if let Some(code) = image
             .code_range(start)
             .filter(|_| !fde.is_signal_trampoline())
@@ -52,7 +55,7 @@ pub fn frames(
             frames.push(Frame {
                 start,
                 end,
-                catches: fde.lsda().is_some(),
+                catches: lsda.is_some(),
             });
         }
     }

@@ -10,7 +10,7 @@ use smallvec::smallvec;
 use super::bits::{Bits, flags_with, mask};
 use super::imports::Model;
 use super::machine::Machine;
-use super::value::{Atom, Atoms, CPU, Entry, Region, Value, space};
+use super::value::{Atom, Atoms, CPU, Entry, ONCE_CALL, Region, Value, space};
 
 /// A value tells this many numbers apart, and this many atoms in all.
 const MOST_NUMBERS: usize = 6;
@@ -267,7 +267,7 @@ impl Machine<'_> {
             (Binary::Or | Binary::Xor | Binary::Shl | Binary::Shr, _, _, Some(0))
             | (Binary::And, _, _, Some(u64::MAX)) => x,
             (Binary::Add, Atom::ThreadPointer, Pointer(at), _)
-                if at >> 52 == THREAD_LOCAL >> 52 =>
+                if at >> 52 == THREAD_LOCAL >> 52 || space(at) == space(ONCE_CALL) =>
             {
                 y
             }

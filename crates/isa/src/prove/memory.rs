@@ -97,6 +97,9 @@ impl Machine<'_> {
         if !region.is_local() {
             self.depend(address);
             if self.globals.is_unknown || self.globals.clobbered.overlaps(&range) {
+                if self.subject.variables.overlaps(&range) {
+                    self.reach.askers.insert(self.current);
+                }
                 return Value::unknown(size);
             }
             if region == Region::Context || self.subject.variables.overlaps(&range) {

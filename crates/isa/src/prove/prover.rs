@@ -352,7 +352,9 @@ impl<'a> Prover<'a> {
         let first = users.first().copied();
         let way = first.map_or(Vec::new(), |first| machine.way_to(first));
         let asks = way.iter().any(|it| machine.reach.askers.contains(it));
-        let is_kernel = users.len() <= FEW_USERS && self.subject.probes_for_itself();
+        let shares_root = |&prober: &usize| machine.way_to(prober).first() == way.first();
+        let is_kernel =
+            users.len() <= FEW_USERS && (asks || self.subject.own_probers().any(shares_root));
         Open {
             site: first.and_then(|first| machine.reach.sites.get(&(first, feature)).copied()),
             is_unforeseen: self.found_more || is_kernel || (asks && !self.subject.focus.has_guards),

@@ -250,7 +250,9 @@ impl<'a> Subject<'a> {
     fn may_choose(&self, function: usize) -> bool {
         let (program, scan) = (self.program, &self.program.code.functions[function].scan);
         let chooses = |address: u64, how| match how {
-            Use::Write => self.variables.contains(address),
+            Use::Write => self
+                .variables
+                .overlaps(&(address..address.saturating_add(16))),
             _ => program.is_kernel(program.code.resolve(address)),
         };
         program.size(function) <= WRAPPER_SIZE
@@ -319,13 +321,13 @@ impl<'a> Subject<'a> {
             && !self.program.code.starting_at(writer).is_some_and(names)
     }
 
-    /// Whether the file asks the CPU for more than a flag such as that of the outline atomics.
-    pub fn probes_for_itself(&self) -> bool {
-        let sets_flag = |&prober: &usize| {
+    /// The functions that ask the CPU for more than a flag such as that of the outline atomics.
+    pub fn own_probers(&self) -> impl Iterator<Item = &usize> {
+        let sets_flag = move |prober: usize| {
             let mut mentions = self.program.code.functions[prober].scan.mentions.iter();
             mentions.any(|it| it.how() == Use::Write && self.flags.contains(&it.address()))
         };
-        !self.focus.probers.iter().all(sets_flag)
+        self.focus.probers.iter().filter(move |&&it| !sets_flag(it))
     }
 
     /// Whether any of the file's code catches a C++ exception.

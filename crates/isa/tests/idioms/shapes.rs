@@ -81,12 +81,12 @@ fn each_cpu_of_a_fleet_gets_the_answer_that_it_gets_alone() {
             Vec::from_iter(proofs),
         )
     };
-    // AVX2 itself, AVX, F16C, AES, and no test.
+    // AVX2 itself, AVX, F16C, POPCNT, and no test.
     for (guard, crashes) in [
         ("HAS_FEATURE()", 0),
         ("older_capabilities() >> 28 & 1", 2),
         ("older_capabilities() >> 29 & 1", 1),
-        ("older_capabilities() >> 25 & 1", 3),
+        ("older_capabilities() >> 23 & 1", 5),
         ("1", 6),
     ] {
         let text = format!(
