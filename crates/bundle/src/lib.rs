@@ -42,6 +42,8 @@ pub use diff::{Change, Effect, Topic, diff};
 pub use error::Error;
 pub use manifest::Manifest;
 pub use release::Release;
+#[doc(hidden)]
+pub use release::is_package;
 pub use signature::{PublicKey, SigningKey};
 pub use spec::{
     Component, Data, Dlopen, Extras, FindOrigin, FindTool, Origin, Plugin, Spec, Tool, Variant,

@@ -120,7 +120,8 @@ impl Release {
     }
 }
 
-fn is_package(name: &str) -> bool {
+/// Whether a file is named as a package is. `plugsmith-package` tests its formats against this.
+pub fn is_package(name: &str) -> bool {
     PACKAGES.iter().any(|end| name.ends_with(end))
 }
 

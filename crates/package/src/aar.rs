@@ -27,7 +27,7 @@ const PAGE_SIZE: u64 = 16 << 10;
 pub fn draft(sources: &[&Source], work: &Path) -> Result<Drafts> {
     let name = names::system_name(&sources[0].name)?;
     let version = names::system_version(&sources[0].manifest.version)?;
-    let file = work.join(names::file(Format::Aar, name.as_str(), &version, ""));
+    let file = work.join(Format::Aar.file_name(name.as_str(), version.as_str(), ""));
     // The format asks for these two even of a library with no classes or resources.
     let no_classes = zipfile::write(Cursor::new(Vec::new()), &[]).at("write", &file)?;
     let mut entries = vec![

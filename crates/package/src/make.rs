@@ -119,7 +119,7 @@ fn plan<'a>(sources: &'a [Source], request: &Request<'_>) -> Result<Vec<Job<'a>>
         let (suited, others): (Vec<&Source>, _) =
             asked.into_iter().partition(|it| format.suits(&it.target));
         // Of a whole release and several formats, each format takes the bundles that it can.
-        let is_idle = |it: &&&Source| {
+        let is_a_mistake = |it: &&&Source| {
             suited.is_empty()
                 || !it
                     .settings
@@ -127,8 +127,8 @@ fn plan<'a>(sources: &'a [Source], request: &Request<'_>) -> Result<Vec<Job<'a>>
                     .iter()
                     .any(|format| format.suits(&it.target))
         };
-        if let Some(other) = others.iter().find(is_idle) {
-            let system = if format == Format::Aar {
+        if let Some(other) = others.iter().find(is_a_mistake) {
+            let system = if format.conventions().is_for_android {
                 "Android"
             } else {
                 "Linux"
@@ -139,10 +139,10 @@ fn plan<'a>(sources: &'a [Source], request: &Request<'_>) -> Result<Vec<Job<'a>>
                 other.target
             );
         }
-        match format {
-            _ if suited.is_empty() => {}
-            Format::Oci | Format::Aar => jobs.push((format, one_release(format, suited)?)),
-            _ => jobs.extend(suited.into_iter().map(|source| (format, vec![source]))),
+        if !format.joins_targets() {
+            jobs.extend(suited.into_iter().map(|source| (format, vec![source])));
+        } else if !suited.is_empty() {
+            jobs.push((format, one_release(format, suited)?));
         }
     }
     ensure!(

@@ -1,6 +1,5 @@
-//! A bundle's name, version and architecture, as each format spells them.
+//! A bundle's name and version, as each format spells them.
 
-use plugsmith_cpu::Arch;
 use plugsmith_input::printable;
 use plugsmith_toolchains::{Libc, Target};
 
@@ -16,6 +15,15 @@ pub fn target(triple: &str) -> Result<Target> {
     match Target::parse(triple) {
         Ok(target) => Ok(target),
         Err(_) => bail!("unknown target `{}`", printable(triple)),
+    }
+}
+
+/// A target's C library, as the audit names it.
+pub fn libc(target: &Target) -> plugsmith_elf::Libc {
+    match target.libc() {
+        Libc::Glibc => plugsmith_elf::Libc::Glibc,
+        Libc::Musl => plugsmith_elf::Libc::Musl,
+        Libc::Bionic => plugsmith_elf::Libc::Bionic,
     }
 }
 
@@ -85,45 +93,16 @@ pub fn check_version(format: Format, version: &str) -> Result<()> {
     }
     let version = system_version(version)?;
     ensure!(
-        !matches!(format, Format::Deb | Format::Ipk)
+        !format.conventions().version_starts_with_digit
             || version.as_str().starts_with(|c: char| c.is_ascii_digit()),
         "the version `{version}` does not start with a digit, as that of a `{format}` must"
     );
     Ok(())
 }
 
-/// Each format's usual name for an architecture. 32-bit Arm is Armv7 with hard floats.
-pub fn architecture(format: Format, arch: Arch) -> &'static str {
-    match (format, arch) {
-        (Format::Deb | Format::Oci, Arch::Aarch64) => "arm64",
-        (Format::Deb | Format::Oci, Arch::X86_64) => "amd64",
-        (Format::Deb, Arch::Arm) => "armhf",
-        (Format::Ipk, Arch::Arm) => "armv7ahf-vfp",
-        (Format::Rpm, Arch::Arm) => "armv7hl",
-        (Format::Wheel, Arch::Arm) => "armv7l",
-        _ => arch.name(),
-    }
-}
-
-/// The name of the package that holds the debug information of `name`.
-pub fn debug_name(format: Format, name: &Word) -> String {
-    match format {
-        Format::Deb => format!("{name}-dbgsym"),
-        Format::Rpm => format!("{name}-debuginfo"),
-        _ => format!("{name}-dbg"),
-    }
-}
-
-/// The file of any package but a wheel. `name` and `version` are as a system spells them.
-pub fn file(format: Format, name: &str, version: &Word, architecture: &str) -> String {
-    // Forges rename a file that has a tilde, after which its checksum no longer finds it.
-    let version = version.as_str().replace('~', "-");
-    match format {
-        Format::Rpm => format!("{name}-{version}-1.{architecture}.rpm"),
-        Format::Oci => format!("{name}-{version}.oci.tar"),
-        Format::Aar => format!("{name}-{version}.aar"),
-        _ => format!("{name}_{version}-1_{architecture}.{format}"),
-    }
+/// The name of the package that holds the debug information of `name`, if the format has one.
+pub fn debug_name(format: Format, name: &Word) -> Option<String> {
+    Some(format!("{name}{}", format.conventions().debug_suffix?))
 }
 
 /// Whether a file is called as a package of this bundle is. A wheel's tag may be any for its C library.
@@ -132,7 +111,7 @@ pub fn is_file_of(
     format: Format,
     (name, version, target): (&str, &str, &Target),
 ) -> bool {
-    let architecture = architecture(format, target.arch());
+    let architecture = format.architecture(target.arch());
     let is_called = || -> Result<bool> {
         if format == Format::Wheel {
             let family = if target.libc() == Libc::Musl {
@@ -147,10 +126,10 @@ pub fn is_file_of(
             );
         }
         let (name, version) = (system_name(name)?, system_version(version)?);
-        let names = [name.to_string(), debug_name(format, &name)];
-        Ok(names
-            .iter()
-            .any(|name| file == self::file(format, name, &version, architecture)))
+        let mut names = debug_name(format, &name)
+            .into_iter()
+            .chain([name.to_string()]);
+        Ok(names.any(|name| file == format.file_name(&name, version.as_str(), architecture)))
     };
     format.suits(target) && is_called().unwrap_or(false)
 }
@@ -168,5 +147,21 @@ mod tests {
         assert_eq!(system_version("1.2-rc-1").unwrap().as_str(), "1.2~rc.1");
         assert_eq!(numeric_version("v1.2.3.4.5-rc1").unwrap(), "1.2.3.4");
         assert_eq!(numeric_version("nightly"), None);
+    }
+
+    #[test]
+    fn a_bundle_owns_its_packages_and_not_those_of_a_bundle_with_a_longer_name() {
+        let linux = target("aarch64-linux-gnu").unwrap();
+        let android = target("aarch64-linux-android24").unwrap();
+        for (file, format, target, is_its_own) in [
+            ("acme_1.0-rc1-1_arm64.deb", Format::Deb, &linux, true),
+            ("acme-dbg_1.0-rc1-1_aarch64.ipk", Format::Ipk, &linux, true),
+            ("acme-1.0-rc1.oci.tar", Format::Oci, &linux, true),
+            ("acme-dbg-1.0-rc1.oci.tar", Format::Oci, &linux, false),
+            ("acme-dbg-1.0-rc1.aar", Format::Aar, &android, false),
+        ] {
+            let bundle = ("acme", "1.0-rc1", target);
+            assert_eq!(is_file_of(file, format, bundle), is_its_own, "{file}");
+        }
     }
 }

@@ -99,11 +99,7 @@ impl Source {
     }
 
     pub fn libc(&self) -> Libc {
-        match self.target.libc() {
-            plugsmith_toolchains::Libc::Glibc => Libc::Glibc,
-            plugsmith_toolchains::Libc::Musl => Libc::Musl,
-            plugsmith_toolchains::Libc::Bionic => Libc::Bionic,
-        }
+        names::libc(&self.target)
     }
 
     pub fn needs(&self) -> Needs {
@@ -112,7 +108,7 @@ impl Source {
 
     /// The format's usual name for its architecture.
     pub fn architecture(&self, format: Format) -> Result<&'static str> {
-        let name = names::architecture(format, self.target.arch());
+        let name = format.architecture(self.target.arch());
         let mut binaries = self.binaries.iter();
         ensure!(
             format == Format::Oci || binaries.all(|(_, it)| it.float_abi != Some(FloatAbi::Soft)),

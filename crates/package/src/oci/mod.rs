@@ -29,7 +29,7 @@ const CREATED: &str = "2000-01-01T00:00:00Z";
 pub fn draft(sources: &[&Source], base: Option<&Path>, work: &Path) -> Result<Drafts> {
     let name = names::system_name(&sources[0].name)?;
     let version = names::system_version(&sources[0].manifest.version)?;
-    let file_name = names::file(Format::Oci, name.as_str(), &version, "");
+    let file_name = Format::Oci.file_name(name.as_str(), version.as_str(), "");
     let base = base.map(|base| Base::open(base, work)).transpose()?;
     let (mut drafts, mut blobs, mut manifests) = (Drafts::default(), Blobs::default(), Vec::new());
     for source in sources {

@@ -90,11 +90,11 @@ do_install() {
 pub fn write(survey: &Survey, choices: &Choices) -> Result<Recipe> {
     let manifest = &survey.manifest;
     let target = names::target(&manifest.target)?;
-    let libc = match target.libc() {
-        plugsmith_toolchains::Libc::Glibc => Libc::Glibc,
-        plugsmith_toolchains::Libc::Musl => Libc::Musl,
-        plugsmith_toolchains::Libc::Bionic => bail!("a bundle for Android cannot run on Yocto"),
-    };
+    let libc = names::libc(&target);
+    ensure!(
+        libc != Libc::Bionic,
+        "a bundle for Android cannot run on Yocto"
+    );
     let name = name(choices.name.as_ref().unwrap_or(&manifest.name))?;
     let version = names::system_version(&manifest.version)?;
     let Some(archive) = Word::reduced(&format!("{}.tar.zst", manifest.stem()), "._+-", "-") else {

@@ -75,11 +75,10 @@ pub fn draft(
     drafts.admit(write(&package, work)?, Device::default())?;
 
     let debug = layout::debug_files(source, &name, &work.join("debug"))?;
-    if !debug.is_empty() {
-        drafts.files.push(write(
-            &of_debug(package, names::debug_name(format, &name), debug),
-            work,
-        )?);
+    if let Some(name) = names::debug_name(format, &name).filter(|_| !debug.is_empty()) {
+        drafts
+            .files
+            .push(write(&of_debug(package, name, debug), work)?);
     }
     Ok(drafts)
 }
@@ -113,12 +112,8 @@ fn of_debug(main: Package<'_>, name: String, mut files: Vec<Entry>) -> Package<'
 
 fn write(package: &Package<'_>, work: &Path) -> Result<std::path::PathBuf> {
     entry::check_apart(&package.files)?;
-    let name = names::file(
-        package.format,
-        &package.name,
-        &package.version,
-        package.architecture,
-    );
+    let (format, version) = (package.format, package.version.as_str());
+    let name = format.file_name(&package.name, version, package.architecture);
     let file = work.join(name);
     draft::create(&file, |to| match package.format {
         Format::Rpm => rpm::write(package, to),

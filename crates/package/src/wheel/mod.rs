@@ -92,7 +92,7 @@ pub fn draft(source: &Source, request: &Request<'_>, work: &Path) -> Result<Draf
     entries.push(info.record(&entries));
     entry::check_apart(&entries)?;
 
-    let name = format!("{module}-{version}-py3-none-{}.whl", platforms.join("."));
+    let name = Format::Wheel.file_name(&module, &version, &platforms.join("."));
     let beyond = tag::beyond(&needs, source.libc());
     if !beyond.is_empty() {
         drafts.warnings.push(format!(
