@@ -1,8 +1,10 @@
 //! Where a variant runs: on emulated CPUs that have its features, or on this machine.
 
+use std::path::Path;
 use std::process::Command;
 
 use plugsmith_cpu::{Cpu, FeatureSet};
+use plugsmith_os::shell;
 use plugsmith_toolchains::{Emulator, Target};
 
 use crate::{Model, Models, Result};
@@ -79,30 +81,56 @@ impl Machine<'_> {
         }
     }
 
-    /// A command to which a program and its arguments are added.
-    pub fn command(&self) -> Command {
+    /// qemu with its options and environment, unless programs run by themselves.
+    fn emulator(&self) -> Option<Command> {
         match self {
-            Self::Native => Command::new("env"),
-            Self::Emulated(emulator, models, model) => emulator.command(&models.argument(model)),
+            Self::Native => None,
+            Self::Emulated(emulator, models, model) => {
+                Some(emulator.command(&models.argument(model)))
+            }
         }
+    }
+
+    /// A command that runs `program`, with no arguments yet.
+    pub fn command(&self, program: &Path) -> Command {
+        let Some(mut emulator) = self.emulator() else {
+            return Command::new(program);
+        };
+        emulator.arg(program);
+        emulator
     }
 
     /// A shell script that runs its arguments as [`command`](Self::command) would.
     pub fn script(&self) -> String {
-        let command = self.command();
-        let quoted =
-            |word: &std::ffi::OsStr| format!("'{}'", word.to_string_lossy().replace('\'', r"'\''"));
-        let mut script = "#!/bin/sh\n".to_owned();
-        for (name, value) in command.get_envs() {
-            script += &format!(
-                "export {}={}\n",
-                name.display(),
-                quoted(value.unwrap_or_default())
-            );
+        let (mut script, mut line) = ("#!/bin/sh\n".to_owned(), String::new());
+        if let Some(emulator) = self.emulator() {
+            for (name, value) in emulator.get_envs() {
+                let value = shell::quote(&value.unwrap_or_default().to_string_lossy());
+                script += &format!("export {}={value}\n", name.display());
+            }
+            line = shell::line(&emulator);
         }
-        let words = [command.get_program()]
-            .into_iter()
-            .chain(command.get_args());
-        script + "exec " + &words.map(quoted).collect::<Vec<_>>().join(" ") + " \"$@\"\n"
+        format!("{script}exec {line} \"$@\"\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::folder::Folder;
+
+    /// `env` would take such a path for a variable, print the environment and succeed.
+    #[test]
+    fn a_native_program_runs_though_its_path_has_an_equals_sign() {
+        let folder = Folder::new().unwrap();
+        let program = folder
+            .write("arch=x86/test", "#!/bin/sh\nexit 3\n")
+            .unwrap();
+        let mut scripted = Command::new(folder.write("run", Machine::Native.script()).unwrap());
+        scripted.arg(&program);
+        for mut command in [Machine::Native.command(&program), scripted] {
+            let mut child = plugsmith_os::process::spawn(&mut command).unwrap();
+            assert_eq!(child.wait().unwrap().code(), Some(3));
+        }
     }
 }

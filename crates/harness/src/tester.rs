@@ -112,8 +112,8 @@ impl Tester {
             Ok(machine) => machine,
             Err(why) => return Ok(Case::new("gpu", Status::Skipped, why)),
         };
-        let mut command = machine.command();
-        command.arg(doctor).args(["--format", "json", "--timeout"]);
+        let mut command = machine.command(doctor);
+        command.args(["--format", "json", "--timeout"]);
         command.arg(self.timeout.as_secs().max(1).to_string());
         command.args(["--plugin", &subject.plugin]);
         command.arg(&subject.bundle);
@@ -138,8 +138,7 @@ impl Tester {
     }
 
     fn conform(&self, subject: &Subject, machine: &Machine, load_only: bool) -> Result<Vec<Case>> {
-        let mut command = machine.command();
-        command.arg(self.folder.path().join("runner"));
+        let mut command = machine.command(&self.folder.path().join("runner"));
         command.args(["--format", "json", "--timeout"]);
         command.arg(self.timeout.as_secs().max(1).to_string());
         command.args(self.isolate.then_some("--isolate"));
@@ -180,11 +179,10 @@ impl Tester {
             return Ok(Case::new("command", Status::Failed, why));
         };
         let is_for_target = arch_of(&path) == Some(subject.cpu.arch());
-        let mut command = Command::new(&path);
-        if is_for_target {
-            command = machine.command();
-            command.arg(&path);
-        }
+        let mut command = match is_for_target {
+            true => machine.command(&path),
+            false => Command::new(&path),
+        };
         let folder = Folder::new()?;
         command.args(arguments).current_dir(&subject.folder);
         command.env("PLUGSMITH_RUN", folder.write("run", machine.script())?);
