@@ -8,11 +8,12 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use plugsmith_os::At;
 use rustix::fs::{CWD, Mode, mkfifoat};
 
+use crate::sync::locked;
 use crate::{Error, folder};
 
 /// Names the pipe to the script.
@@ -93,10 +94,7 @@ impl Slots {
 
     /// Waits for every slot, for a sub-build that can only be told a number.
     pub fn take_all(&self) -> Result<SlotGuard<'_>, Error> {
-        let _alone = self
-            .gathering
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let _alone = locked(&self.gathering);
         (&self.pipe)
             .read_exact(&mut vec![0; self.count])
             .at("read", &self.path)?;

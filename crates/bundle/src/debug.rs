@@ -7,14 +7,8 @@ use plugsmith_elf::Facts;
 use plugsmith_input::{Item, Limits};
 
 use crate::error::invalid;
+use crate::names::debug_path;
 use crate::{Error, archive, records, verify};
-
-/// A binary's path in a debug archive, by its build ID.
-fn place(facts: &Facts) -> Option<String> {
-    let (first, rest) = facts.build_id.as_deref()?.split_first()?;
-    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    (!rest.is_empty()).then(|| format!(".build-id/{first:02x}/{rest}.debug"))
-}
 
 /// Calls `each` with the path of everything in an archive, and the facts of those that are ELF.
 fn each_file(archive: &Path, mut each: impl FnMut(&str, Option<Facts>)) -> Result<(), Error> {
@@ -58,12 +52,12 @@ pub(crate) fn problem(debug: &Path, bundle: &Path) -> Result<Option<String>, Err
     let mut places = BTreeSet::new();
     each_file(bundle, |path, facts| {
         let within = path.split_once('/').map_or(path, |(_, rest)| rest);
-        places.extend(facts.map(|facts| place(&facts).unwrap_or(format!("{within}.debug"))));
+        places.extend(facts.map(|facts| debug_path(&facts).unwrap_or(format!("{within}.debug"))));
     })?;
     let (mut problem, mut is_empty) = (None, true);
     let read = each_file(debug, |path, facts| {
         is_empty = false;
-        let is_its_own = facts.is_some_and(|facts| place(&facts).is_none_or(|it| it == path));
+        let is_its_own = facts.is_some_and(|facts| debug_path(&facts).is_none_or(|it| it == path));
         if !is_its_own || !places.contains(path) {
             problem = Some(format!(
                 "holds `{path}`, which describes no file of the bundle"

@@ -10,6 +10,7 @@ use plugsmith_os::At;
 use rayon::prelude::*;
 
 use crate::closure::Found;
+use crate::names::debug_path;
 use crate::part::Part;
 use crate::{Error, Spec, fallback, rewrite};
 
@@ -63,14 +64,7 @@ pub(crate) fn add_binaries(
             part.index.compiled.insert(path.clone());
         }
         if let Some(debug) = edited.debug {
-            // GDB, LLDB and debuginfod all look for this layout.
-            let name = match placed.file.facts.build_id.as_deref() {
-                Some([first, rest @ ..]) if !rest.is_empty() => {
-                    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-                    format!(".build-id/{first:02x}/{rest}.debug")
-                }
-                _ => format!("{path}.debug"),
-            };
+            let name = debug_path(&placed.file.facts).unwrap_or(format!("{path}.debug"));
             part.debug.copy(&name, &debug, false)?;
             part.index.debug.insert(path.clone(), name);
         }

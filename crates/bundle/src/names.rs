@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use plugsmith_elf::Facts;
 use plugsmith_input::printable;
 
 use crate::Error;
@@ -32,4 +33,11 @@ pub(crate) fn check_path(path: &str) -> Result<(), Error> {
         invalid!("`{path}` is not a plain path within the bundle");
     }
     Ok(())
+}
+
+/// A binary's path in a debug archive, by its build ID. GDB, LLDB and debuginfod all look there.
+pub(crate) fn debug_path(facts: &Facts) -> Option<String> {
+    let (first, rest) = facts.build_id.as_deref()?.split_first()?;
+    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    (!rest.is_empty()).then(|| format!(".build-id/{first:02x}/{rest}.debug"))
 }

@@ -37,9 +37,7 @@ impl<'a> Resolver<'a> {
 
     /// The glibc that a GPU loader needs, if that is a reason to leave it to the device.
     pub fn too_new(&self, soname: &str, loader: &Facts) -> Option<Version> {
-        let needs = loader.version_needs.iter().filter(|need| !need.weak);
-        let versions = needs.filter_map(|need| Version::of_symbol(&need.version));
-        let (_, newest) = versions.filter(|(family, _)| *family == "GLIBC").max()?;
+        let newest = loader.newest_needed("GLIBC")?;
         let is_left = self.leaves_new_loaders && self.prefers_the_devices(soname);
         (is_left && newest > self.spec.device.glibc?).then_some(newest)
     }

@@ -38,6 +38,10 @@ impl Build<'_> {
         )
     }
 
+    fn writes_archives(&self) -> bool {
+        self.options.install.is_none() && self.options.shard.is_none()
+    }
+
     pub(super) fn withdraw(&self) -> Result<(), Error> {
         if let Some(shard) = self.options.shard {
             return shard::ShardOutput::withdraw(&self.out, shard);
@@ -59,12 +63,12 @@ impl Build<'_> {
 
     /// Only a build that writes archives makes packages.
     fn packaging<'t>(&self, targets: impl Iterator<Item = &'t TargetSettings>) -> Packaging<'_> {
-        let is_archive = self.options.install.is_none() && self.options.shard.is_none();
         let subject = |target: &TargetSettings| Subject {
             name: self.manifest.name.clone(),
             version: self.manifest.version.clone(),
             target: target.target.clone(),
-            is_packaged: is_archive && !self.manifest.packages(target).formats.is_empty(),
+            is_packaged: self.writes_archives()
+                && !self.manifest.packages(target).formats.is_empty(),
         };
         Packaging {
             subjects: targets.map(subject).collect(),
@@ -168,9 +172,10 @@ impl Build<'_> {
         let stamp = session.folder.join(&target.name).join("bundle.stamp");
         let key_file = self.key_file.as_ref().map(|it| it.as_os_str());
         let key = digest(&(contents.key(session), self.out.as_os_str(), key_file));
-        let is_archive = self.options.install.is_none() && self.options.shard.is_none();
+
         let old = session.stamps.fresh::<(Bundle, Surroundings)>(&stamp, &key);
-        if let Some(old) = old.filter(|old| is_archive && old.result.1.are_unchanged()) {
+        if let Some(old) = old.filter(|old| self.writes_archives() && old.result.1.are_unchanged())
+        {
             return Ok(Audited::Written(Box::new(old.result.0)));
         }
         (self.events)(Event::Working("Auditing", &target.name));

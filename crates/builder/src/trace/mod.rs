@@ -13,7 +13,9 @@ mod syscalls;
 
 use std::io;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+
+use crate::sync::locked;
 
 pub use ptrace::die_with_parent;
 use recorder::Recorder;
@@ -83,7 +85,7 @@ fn spawn_traced(mut command: Command, trusted: &'static [&'static str]) -> io::R
         let _ = tell_start.send(spawned);
         let Some(first) = first else { return };
         ptrace::follow(first, |pid, event| {
-            let mut recorder = recorder.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut recorder = locked(&recorder);
             if let Some(recorder) = recorder.as_mut() {
                 recorder.see(pid, &event);
             }
@@ -103,10 +105,7 @@ impl Running {
             Watch::Unseen(mut child) => Ok((child.wait()?, Trace::default())),
             Watch::Traced(end, recorder) => {
                 let status = end.recv().map_err(io::Error::other)?;
-                let recorder = recorder
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .take();
+                let recorder = locked(&recorder).take();
                 Ok((status, recorder.map(Recorder::finish).unwrap_or_default()))
             }
         }
