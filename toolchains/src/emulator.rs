@@ -51,7 +51,7 @@ impl Emulator {
                 setup,
             )
         };
-        let is_glibc = Target::linux(target.arch());
+        let with_glibc = Target::linux(target.arch());
         let root = match target.libc() {
             Libc::Bionic => {
                 return Err(Error::Invalid(format!(
@@ -60,11 +60,11 @@ impl Emulator {
             }
             Libc::Musl => fetch(Purpose::Alone, &["musl"])?,
             Libc::Glibc
-                if is_glibc.is_host() && (debs.is_empty() || not_installed(&debs).is_empty()) =>
+                if with_glibc.is_host() && (debs.is_empty() || not_installed(&debs).is_empty()) =>
             {
                 "/".into()
             }
-            Libc::Glibc if debs.is_empty() => compilers_root(&is_glibc, setup)?,
+            Libc::Glibc if debs.is_empty() => compilers_root(&with_glibc, setup)?,
             Libc::Glibc => fetch(Purpose::Sysroot, &BASE)?,
         };
         Self::with_root(target, &root, setup)

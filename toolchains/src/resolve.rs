@@ -186,8 +186,8 @@ fn add_tools(
 
 fn library_dirs(compiler: &Compiler, packages: &Packages, target: &Target) -> Vec<PathBuf> {
     // zig has no folders to list, and a device has what its sysroot has and no more.
-    let is_silent = compiler.family == Family::Zig || matches!(compiler.root, Root::Device(_));
-    let mut own = if is_silent {
+    let has_none = compiler.family == Family::Zig || matches!(compiler.root, Root::Device(_));
+    let mut own = if has_none {
         Vec::new()
     } else {
         compiler.own_library_dirs()

@@ -16,7 +16,7 @@ use crate::{Result, Setup, watch};
 /// The file in an entry that lists all the others, each after its size.
 const INVENTORY: &str = ".inventory";
 
-/// The same, without reading a file again that has not changed.
+/// A file's SHA-256, without reading the file again if it has not changed.
 pub(crate) fn known_sha256(file: &Path, setup: &Setup) -> Result<String> {
     remembered("sha256", file, setup, || sha256(file))
 }

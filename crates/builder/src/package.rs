@@ -57,7 +57,7 @@ impl Bundle {
         let variants = staged.summary();
         let mut warnings: Vec<_> = staged.notes().map(str::to_owned).collect();
         if is_whole && staged.passed() {
-            warnings.extend(idle_variants(staged, &variants));
+            warnings.extend(redundant_variants(staged, &variants));
         }
         Self {
             target: staged.manifest().target.clone(),
@@ -95,7 +95,7 @@ pub(crate) fn unused_waivers(bundles: &[Bundle]) -> Vec<String> {
 
 /// A warning for each variant whose code would run on the one below it. A prebuilt variant is its
 /// vendor's claim, and may differ in tuning or in what it dispatches to.
-fn idle_variants(staged: &Staged, summary: &[VariantSummary]) -> Vec<String> {
+fn redundant_variants(staged: &Staged, summary: &[VariantSummary]) -> Vec<String> {
     let manifest = staged.manifest();
     let cpu = |line: &VariantSummary| {
         let variant = manifest
@@ -116,8 +116,8 @@ fn idle_variants(staged: &Staged, summary: &[VariantSummary]) -> Vec<String> {
             .features
             .iter()
             .filter_map(|name| Feature::parse(own.arch(), name));
-        let is_idle = used.into_iter().all(|feature| features.contains(feature));
-        is_idle.then(|| {
+        let is_redundant = used.into_iter().all(|feature| features.contains(feature));
+        is_redundant.then(|| {
             format!(
                 "variant `{}` of {} uses nothing beyond `{below}`\n  \
                  help: remove it, or check that the code for its features is compiled in",

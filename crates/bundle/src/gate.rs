@@ -40,7 +40,8 @@ pub(crate) fn audit(
     Ok(report)
 }
 
-/// What is said here of a file replaces what the manifest says, so that is said again.
+/// Marks the `compiled` files for the audit. A claim given here replaces the manifest's claim about
+/// that file, so it repeats the manifest's.
 fn gate(manifest: &Manifest, compiled: &BTreeSet<String>) -> Options {
     let claim = |path: &String| {
         let variant = manifest
@@ -83,7 +84,7 @@ pub(crate) fn add_source_lines(
     placed: &BTreeMap<String, Placed>,
     work: &Path,
 ) -> Result<(), Error> {
-    let mut twins = Tree::create(work.join("unstripped"))?;
+    let mut unstripped = Tree::create(work.join("unstripped"))?;
     for file in &report.files {
         if index.debug.contains_key(&file.key)
             && file
@@ -92,13 +93,13 @@ pub(crate) fn add_source_lines(
                 .any(|finding| finding.evidence.is_some())
             && let Some(placed) = placed.get(&file.key)
         {
-            twins.copy(&file.key, &placed.file.source, false)?;
+            unstripped.copy(&file.key, &placed.file.source, false)?;
         }
     }
-    if twins.files.is_empty() {
+    if unstripped.files.is_empty() {
         return Ok(());
     }
-    twins.copy(
+    unstripped.copy(
         manifest::FILE_NAME,
         &bundle.tree.root.join(manifest::FILE_NAME),
         false,
@@ -107,14 +108,17 @@ pub(crate) fn add_source_lines(
         families: vec![Family::Isa],
         ..gate(&bundle.manifest, &index.compiled)
     };
-    for twin in check(&[twins.root], &options)?.files {
-        let files = report.files.iter_mut().filter(|file| file.key == twin.key);
+    for original in check(&[unstripped.root], &options)?.files {
+        let files = report
+            .files
+            .iter_mut()
+            .filter(|file| file.key == original.key);
         for finding in files.flat_map(|file| &mut file.findings) {
             let is_same = |other: &&Finding| {
                 (other.rule, other.severity, &other.subject)
                     == (finding.rule, finding.severity, &finding.subject)
             };
-            if let Some(located) = twin.findings.iter().find(is_same) {
+            if let Some(located) = original.findings.iter().find(is_same) {
                 *finding = located.clone();
             }
         }

@@ -1,4 +1,4 @@
-//! How each kind of output shows that plugsmith wrote it. Every release has left these same signs.
+//! How each kind of output shows that plugsmith wrote it. Earlier releases' outputs show it alike.
 
 use std::fs;
 use std::path::Path;
@@ -102,7 +102,7 @@ fn listed(folder: &Path, list: String) -> Vec<String> {
     if lines.len() > 1 && lines.iter().any(|(_, name)| name == own) {
         lines.clear();
     }
-    let (mut owned, mut is_spent) = (Vec::new(), !lines.is_empty());
+    let (mut owned, mut is_removable) = (Vec::new(), !lines.is_empty());
     for (hash, name) in lines {
         let file = folder.join(&name);
         let is_whole = Destination::holds(&file, &hash);
@@ -110,10 +110,10 @@ fn listed(folder: &Path, list: String) -> Vec<String> {
             let signature = our_signature(folder, format!("{name}.minisig"));
             owned.extend(is_whole.then_some(name).into_iter().chain(signature));
         } else {
-            is_spent = false;
+            is_removable = false;
         }
     }
-    owned.extend(is_spent.then_some(list));
+    owned.extend(is_removable.then_some(list));
     owned
 }
 

@@ -8,7 +8,7 @@ pub struct Symbols {
     names: String,
     /// Version names, by the index that `DT_VERSYM` gives.
     pub(crate) versions: Vec<Option<String>>,
-    // Callers can write a `Facts` out, so it can gain no field. These two stand in for some.
+    // These two belong in `Facts`. A new field there would break callers that use a struct literal.
     pub(crate) auxiliaries: Vec<String>,
     pub(crate) structure: crate::Structure,
     imports: Vec<Entry>,

@@ -51,7 +51,7 @@ pub(crate) fn spans<'a>(host: &Host<'a>, known: &[Range<u64>], budget: &Budget) 
     spans
 }
 
-/// Adds the modules that begin in `stretch`, and returns where to go on.
+/// Adds the modules that begin in `chunk`, and returns where to go on.
 fn search<'a>(
     region: &Region<'a>,
     chunk: Range<usize>,

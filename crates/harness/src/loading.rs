@@ -177,7 +177,7 @@ fn has_loaded(finished: &Finished) -> bool {
 fn describe(finished: &Finished) -> String {
     // The loader warns of each stand-in that has no symbol versions.
     match finished
-        .last_words()
+        .last_message()
         .filter(|words| !words.contains("/host: "))
     {
         Some(words) => format!("{} ({words:.300})", finished.end),
@@ -269,7 +269,7 @@ impl<'a> Attempt<'a> {
             return Ok(Outcome::Loaded);
         }
         let how = describe(&weak);
-        match (weak.end, weak.last_words()) {
+        match (weak.end, weak.last_message()) {
             (End::TimedOut(_), _) => return inconclusive(format!("it {how}")),
             (End::Exited(127), Some(words)) if words.contains("/host: ") => {
                 let (_, words) = words.split_once("/host: ").unwrap_or_default();

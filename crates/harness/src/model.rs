@@ -73,7 +73,7 @@ fn candidates(arch: Arch) -> &'static [&'static str] {
 
 /// Cores between which libraries dispatch differently, the weakest first. `max` stands for those
 /// that are newer than qemu's models.
-fn ladder(arch: Arch) -> &'static [&'static str] {
+fn dispatch_cores(arch: Arch) -> &'static [&'static str] {
     match arch {
         Arch::Aarch64 => &["cortex-a76", "a64fx", "max"],
         Arch::X86_64 => &["Nehalem", "SandyBridge", "Haswell"],
@@ -144,13 +144,13 @@ impl Models {
         })
     }
 
-    /// The models of the ladder that have all the features of `cpu`, and differ from its weakest.
+    /// The well-known cores that have all the features of `cpu`, and differ from its weakest model.
     pub fn above(&self, cpu: &Cpu) -> Result<Vec<Model>> {
         let Ok(weakest) = self.weakest_with(cpu)? else {
             return Ok(Vec::new());
         };
         let mut models = Vec::new();
-        for name in ladder(self.arch) {
+        for name in dispatch_cores(self.arch) {
             models.extend(self.measure(name)?);
         }
         if self.arch == Arch::Riscv64 {

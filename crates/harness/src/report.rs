@@ -69,7 +69,7 @@ impl Suite {
     }
 
     /// Adds the cases of a stronger CPU, except skips that the weakest has reported already.
-    pub(crate) fn add_rung(&mut self, cpu: &str, mut cases: Vec<Case>) {
+    pub(crate) fn add_cases_on(&mut self, cpu: &str, mut cases: Vec<Case>) {
         let skip = |case: &Case| (case.status == Status::Skipped).then(|| case.name.clone());
         let known: Vec<_> = self.cases.iter().filter_map(skip).collect();
         cases.retain(|case| skip(case).is_none_or(|name| !known.contains(&name)));

@@ -100,7 +100,7 @@ impl Tester {
                 break;
             }
             let cases = self.cases(subject, &machine, load_only)?;
-            suite.add_rung(machine.name(), cases);
+            suite.add_cases_on(machine.name(), cases);
         }
         Ok(suite)
     }
@@ -201,7 +201,9 @@ impl Tester {
             ),
             End::Exited(SKIP_STATUS) => (
                 Status::Skipped,
-                finished.last_words().unwrap_or("it exited with status 77"),
+                finished
+                    .last_message()
+                    .unwrap_or("it exited with status 77"),
             ),
             end => return Ok(failure("command", end.to_string(), &finished)),
         };

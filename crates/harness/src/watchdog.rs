@@ -60,7 +60,7 @@ pub(crate) struct Finished {
 
 impl Finished {
     /// The last line on stderr that is not the emulator's own account of a signal.
-    pub fn last_words(&self) -> Option<&str> {
+    pub fn last_message(&self) -> Option<&str> {
         let mut lines = self.stderr.lines().rev().map(str::trim);
         lines.find(|line| !line.is_empty() && !line.starts_with("qemu: uncaught"))
     }
@@ -200,7 +200,7 @@ mod tests {
         let finished = shell("echo out; echo err >&2; exit 3", 60);
         assert_eq!(finished.end, End::Exited(3));
         assert_eq!(finished.stdout, b"out\n");
-        assert_eq!(finished.last_words(), Some("err"));
+        assert_eq!(finished.last_message(), Some("err"));
         let crashed = shell("kill -s ILL $$", 60).end;
         assert_eq!(crashed.to_string(), "crashed with SIGILL");
     }

@@ -95,7 +95,7 @@ pub(super) fn gcc(
     let is_own = spec.sysroot.is_some() || spec.debian.is_empty();
     let musl = target.libc() == Libc::Musl && !is_own;
     if musl {
-        // A toolchain that was made for musl is better than glibc's, turned to it.
+        // A toolchain that was made for musl is better than glibc's with musl's files put in.
         let program = |name| which(&format!("{}-{name}", target.multiarch()));
         if let (Some(cc), cxx @ Some(_)) = (program("gcc"), program("g++")) {
             return Ok(Compiler {
@@ -134,7 +134,7 @@ pub(super) fn gcc(
         ..Compiler::default()
     };
     if musl {
-        turn_to_musl(&mut compiler, target, wants_cxx, setup)?;
+        switch_to_musl(&mut compiler, target, wants_cxx, setup)?;
     } else if compiler.root == Root::Cross
         && let Some(crt) = ask(&compiler.cc, "-print-file-name=crt1.o")
     {
@@ -201,7 +201,7 @@ pub(super) fn clang(
     compiler.root = gcc.root;
     if target.libc() == Libc::Musl {
         let libgcc = ask(&gcc.cc, "-print-libgcc-file-name").map(|file| file.with_file_name(""));
-        turn_to_musl(&mut compiler, target, wants_cxx, setup)?;
+        switch_to_musl(&mut compiler, target, wants_cxx, setup)?;
         // Clang pairs no glibc installation of GCC with a musl target by itself.
         for folder in libgcc.iter().map(|folder| folder.display()) {
             compiler
@@ -213,7 +213,7 @@ pub(super) fn clang(
 }
 
 /// Puts musl's headers, start-up files and library in the place of glibc's.
-fn turn_to_musl(
+fn switch_to_musl(
     compiler: &mut Compiler,
     target: &Target,
     wants_cxx: bool,

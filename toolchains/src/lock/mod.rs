@@ -94,8 +94,9 @@ impl Lock {
         self.mode == LockMode::Frozen
     }
 
-    /// The files that serve a request, with the request that they were chosen for. A part of the
-    /// matrix needs a part of the packages, so if it `may_have_more`, it takes the whole's.
+    /// The files that serve a request, with the request that they were chosen for. With
+    /// `may_have_more`, those of a larger request serve too: a build of part of the matrix asks for
+    /// only some of the packages that were locked for all of it.
     pub(crate) fn pins(
         &self,
         request: &Request,

@@ -207,7 +207,7 @@ impl Job<'_> {
         }
     }
 
-    /// Leaves out what would change without a reason to build again, or adds nothing.
+    /// Leaves out the inputs that change for no reason to build again, and those that others cover.
     pub(super) fn narrow(&self, inputs: &mut Inputs) {
         let (root, out) = (&self.session.manifest.root, self.session.out);
         let read: Vec<_> = inputs

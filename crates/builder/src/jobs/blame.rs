@@ -164,13 +164,13 @@ impl<'a> Objects<'a> {
                 .is_some_and(|file| entry.directory.join(&entry.file) == self.root.join(file))
         };
         // Static functions of one name may be several.
-        let unlikeness = |it: &&(&Entry, &Function)| {
+        let mismatch = |it: &&(&Entry, &Function)| {
             (
                 !is_source(it.0),
                 linked.map(|it| it.size) != Some(it.1.size),
             )
         };
-        match wide.iter().min_by_key(unlikeness) {
+        match wide.iter().min_by_key(mismatch) {
             Some(&(wide, kept)) => {
                 let plain = plain.iter().find(|it| kept.weak && it.1.weak);
                 Some(Origin {

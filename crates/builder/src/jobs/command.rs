@@ -105,7 +105,7 @@ pub(super) fn make(
     let observed = match old.map(|old| old.result) {
         Some(run) if run.succeeded && changed.is_empty() && !inputs.is_empty() => run.observed,
         old => {
-            let graph = Graph::load(job).filter(|it| foreign.can_go_on(it, &changed));
+            let graph = Graph::load(job).filter(|it| foreign.can_be_incremental(it, &changed));
             foreign.update(old.zip(graph), &changed, key)?
         }
     };
@@ -124,14 +124,14 @@ impl<'a> CommandBuild<'a> {
 
     /// Whether every change is an ordinary edit of a source. Any other, such as a flag in a
     /// Makefile, a new file or an older date, may go unnoticed, and needs an empty `{out}`.
-    fn can_go_on(&self, graph: &Graph<'_>, changed: &[Change]) -> bool {
+    fn can_be_incremental(&self, graph: &Graph<'_>, changed: &[Change]) -> bool {
         changed.iter().all(|Change { path, is_edit }| {
-            let is_ours_to_see_to = || graph.has_rule_for(path) && !self.declared.contains(path);
+            let is_in_the_graph = || graph.has_rule_for(path) && !self.declared.contains(path);
             *is_edit
                 && is_source(path)
                 && *path != self.library()
                 && !graph.is_configured_by(path)
-                && (!is_older(path, &self.stamp) || is_ours_to_see_to())
+                && (!is_older(path, &self.stamp) || is_in_the_graph())
         })
     }
 
@@ -156,7 +156,7 @@ impl<'a> CommandBuild<'a> {
         }
         let (ran, missing) = self.run(&mut run, &mut graph, &begun, is_known)?;
         if has_removed && !changed.iter().any(|it| graph.has_just_read(&it.path)) {
-            // It goes by marks of its own, and has not made the removed files again.
+            // The command keeps stamp files of its own, and has not made the removed files again.
             return self.update(None, &[], key);
         }
         let command = Some(shell::join(&self.words));

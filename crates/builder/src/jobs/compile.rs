@@ -29,6 +29,7 @@ pub(super) fn note_object(job: &Job<'_>, cell: &Cell) -> Done<Option<PathBuf>> {
         host: Vec::new(),
         env: Vec::new(),
     };
+    // It is C, but like assembly it is to have no launcher and no executable stack.
     compiler.compile(job, &source, Language::Assembly).map(Some)
 }
 

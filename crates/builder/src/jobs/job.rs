@@ -247,7 +247,8 @@ impl Job<'_> {
     }
 }
 
-/// The job's root, in its folder. Each variant has its own, since a build may write there.
+/// Where a library's archive is unpacked, in the job's folder. Each variant has its own copy, since
+/// a build may write there.
 pub const SOURCE_FOLDER: &str = "source";
 
 impl<'a> Session<'a> {

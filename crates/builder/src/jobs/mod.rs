@@ -81,7 +81,8 @@ impl<'a> Session<'a> {
             .collect())
     }
 
-    /// A library needs more libraries than any of those does, so those with as many can be built at once.
+    /// `links` is transitive, so a library's is longer than that of any library that it needs. Those
+    /// whose lists are equally long therefore do not need each other, and are built at once.
     fn make_libraries(&self, mut cells: Vec<&Cell>) -> Done<()> {
         cells.sort_by_key(|cell| cell.links.len());
         for ready in cells.chunk_by(|a, b| a.links.len() == b.links.len()) {

@@ -13,7 +13,7 @@ use crate::plan::{Cell, INSTALLED_AS};
 use crate::words::{self, word};
 use crate::{Error, folder, pattern};
 
-/// Where they install, in `{out}`.
+/// The folder in `{out}` that CMake and Meson install into.
 pub const DESTINATION: &str = "installed";
 
 /// The folder of a prefix that has the library's `libraries`.

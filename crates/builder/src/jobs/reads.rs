@@ -29,7 +29,7 @@ pub fn dependencies(
 }
 
 impl Job<'_> {
-    /// [`inputs`] for a compiler's command that someone else wrote, which has run. The
+    /// The [`dependencies`] of a compiler's command that someone else wrote, which has run. The
     /// preprocessor is asked, since the command may list no headers, or only the project's.
     pub(super) fn scan(
         &self,

@@ -142,7 +142,7 @@ pub(super) fn from_table(
         })
     })?;
     let kind = meson.as_ref().map_or(recipe.kind(), |_| "meson");
-    refuse_idle_keys(kind, table)?;
+    refuse_ineffective_keys(kind, table)?;
     let when = table.each("when", |value| when(value, kind, targets, &backends))?;
     let settings = Settings::read(table)?;
     let has_sources =
@@ -222,7 +222,7 @@ pub(super) fn command(value: &Value<'_>) -> Read<Vec<Text>> {
 }
 
 /// A key that the recipe would ignore is a mistake, not a no-op.
-fn refuse_idle_keys(kind: &str, table: &Table<'_>) -> Read<()> {
+fn refuse_ineffective_keys(kind: &str, table: &Table<'_>) -> Read<()> {
     const COMPILED: &[&str] = &["sources", "cmake", "meson", "cargo", "command"];
     const OWNERS: &[(&[&str], &[&str])] = &[
         (&["sources"], &["sources"]),
@@ -275,7 +275,7 @@ fn when(
             .mistake("this `when` has no condition")
             .help("add `target`, `variant`, `feature` or `backend`"));
     }
-    refuse_idle_keys(kind, &table)?;
+    refuse_ineffective_keys(kind, &table)?;
     let condition = |key| table.or_default(key, Value::one_or_more);
     let when = When {
         targets: target_patterns(condition("target")?, targets)?,

@@ -87,7 +87,7 @@ impl Cell {
             return false;
         };
         let configuration = |cell: &Self| Settings {
-            // A step counts by its place in a setting, and the rest serve the whole target.
+            // These do not change how the tree is configured. A step that a setting names shows there.
             steps: cell.listed_steps.clone(),
             tools: Vec::new(),
             packages: Vec::new(),

@@ -95,7 +95,7 @@ impl Plan {
         let units = units(&self.cells).into_iter();
         let ours = units.skip(shard.index - 1).step_by(shard.count);
         self.cells = ours.flatten().cloned().collect();
-        self.drop_idle_steps();
+        self.drop_unused_steps();
         self
     }
 
@@ -146,7 +146,7 @@ impl Plan {
         Ok(())
     }
 
-    pub(crate) fn drop_idle_steps(&mut self) {
+    pub(crate) fn drop_unused_steps(&mut self) {
         let libraries = needed(&self.cells);
         self.steps.retain(|step| {
             let mut cells = self.cells.iter().chain(libraries.iter().copied());

@@ -157,14 +157,14 @@ impl Selection {
 
     /// Checks that whatever was asked for by name is in some cell.
     pub(super) fn check_served(&self, cells: &[Cell]) -> Result<(), Error> {
-        let idle = |what: &str, name: &str| {
+        let unused = |what: &str, name: &str| {
             Error::Input(format!(
                 "{what} `{name}` is in none of the selected targets, plugins and backends"
             ))
         };
         for name in &self.backends {
             if cells.iter().all(|cell| cell.backend.as_ref() != Some(name)) {
-                return Err(idle("backend", name));
+                return Err(unused("backend", name));
             }
         }
         for name in &self.plugins {
@@ -172,7 +172,7 @@ impl Selection {
                 .iter()
                 .all(|cell| cell.plugin != *name && cell.name != *name)
             {
-                return Err(idle("plugin", name));
+                return Err(unused("plugin", name));
             }
         }
         if cells.is_empty() {

@@ -71,7 +71,7 @@ impl Build<'_> {
                 platform.toolchain.name()
             )));
         }
-        plan.drop_idle_steps();
+        plan.drop_unused_steps();
         if platforms.is_empty() && self.options.shard.is_none() {
             let reasons: Vec<_> = all_skipped
                 .iter()

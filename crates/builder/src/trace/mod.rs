@@ -58,17 +58,17 @@ pub fn warning() -> Option<String> {
 pub struct Running(Watch);
 
 enum Watch {
-    Unseen(Child),
+    Untraced(Child),
     Traced(mpsc::Receiver<ExitStatus>, Arc<Mutex<Option<Recorder>>>),
 }
 
-/// Starts a command. What the programs called `trusted` read is left out: they see to it themselves.
+/// Starts a command. What the programs called `trusted` read is left out: they track their own inputs.
 pub fn spawn(mut command: Command, trusted: &'static [&'static str]) -> io::Result<Running> {
     if is_on() {
         return spawn_traced(command, trusted);
     }
     die_with_parent(&mut command);
-    Ok(Running(Watch::Unseen(command.spawn()?)))
+    Ok(Running(Watch::Untraced(command.spawn()?)))
 }
 
 /// The tracer is a thread. It stays for as long as any descendant does, since those stop without it.
@@ -102,7 +102,7 @@ impl Running {
     /// Waits for the program itself to end.
     pub fn wait(self) -> io::Result<(ExitStatus, Trace)> {
         match self.0 {
-            Watch::Unseen(mut child) => Ok((child.wait()?, Trace::default())),
+            Watch::Untraced(mut child) => Ok((child.wait()?, Trace::default())),
             Watch::Traced(end, recorder) => {
                 let status = end.recv().map_err(io::Error::other)?;
                 let recorder = locked(&recorder).take();

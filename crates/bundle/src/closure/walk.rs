@@ -61,7 +61,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// Follows, from every node, the requests that count as `arrival`.
+    /// Follows, from every node, the requests of this kind and of the kinds before it.
     fn follow(&mut self, dependency: Dependency) -> Result<(), Error> {
         let mut index = 0;
         while let Some(node) = self.nodes.get(index) {

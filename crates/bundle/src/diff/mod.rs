@@ -9,7 +9,7 @@ use std::path::Path;
 
 use crate::Error;
 use compare::{Changes, join, paired};
-use release::{Release, lasting_name};
+use release::{Release, unversioned_name};
 
 pub use change::{Change, Effect, Topic};
 
@@ -18,7 +18,7 @@ pub fn diff(old: &Path, new: &Path) -> Result<Vec<Change>, Error> {
     let (old_release, new_release) = rayon::join(|| Release::read(old), || Release::read(new));
     let ((mut old, old_is_file), (mut new_release, new_is_file)) = (old_release?, new_release?);
     if old_is_file && new_is_file {
-        let name = lasting_name(&new.file_name().unwrap_or_default().to_string_lossy());
+        let name = unversioned_name(&new.file_name().unwrap_or_default().to_string_lossy());
         old.rename(&name);
         new_release.rename(&name);
     }

@@ -121,7 +121,7 @@ impl Release {
         let name = &binary.name;
         if !binary.gpus.is_empty() {
             self.gpus
-                .entry(lasting_name(name))
+                .entry(unversioned_name(name))
                 .or_default()
                 .extend(binary.gpus.iter().cloned());
         }
@@ -187,7 +187,7 @@ impl Release {
                 .symbols
                 .exports()
                 .filter(|symbol| symbol.version != Some(symbol.name));
-            let library = needs.libraries.entry(lasting_name(name)).or_default();
+            let library = needs.libraries.entry(unversioned_name(name)).or_default();
             library.extend(exports.map(|symbol| symbol.name.to_owned()));
         }
     }
@@ -297,7 +297,7 @@ fn is_chosen_by_cpu(member: &Member<'_>) -> bool {
 
 /// A library's name without what changes from release to release: `libarrow.so.2200`,
 /// `libgomp-a34b3233.so.1`, `libfoo-1.2.so` and `lib.cpython-312-aarch64-linux-gnu.so` lose their ends.
-pub(super) fn lasting_name(name: &str) -> String {
+pub(super) fn unversioned_name(name: &str) -> String {
     let Some((stem, _)) = name.split_once(".so") else {
         return name.to_owned();
     };

@@ -182,7 +182,7 @@ impl Walk<'_> {
             }
             flow => {
                 // It may be a tail call, or lead to a call whose arguments are ready.
-                self.registers(path, None);
+                self.note_registration(path, None);
                 if let Flow::Jump(Target::Direct(address)) = flow {
                     self.visit(Path {
                         address,
@@ -197,13 +197,15 @@ impl Walk<'_> {
 
     fn call(&mut self, path: &mut Path, target: Target, ops: &[Op]) {
         let callee = match (target, ops) {
-            (Target::Direct(callee), _) => (!self.registers(path, Some(callee))).then_some(callee),
+            (Target::Direct(callee), _) => {
+                (!self.note_registration(path, Some(callee))).then_some(callee)
+            }
             // With `-fno-plt`, its slot stands for the callee.
             (_, [Op::Load(_, slot)]) if slot.base.is_none() && slot.index.is_none() => {
-                self.registers(path, Some(slot.offset as u64));
+                self.note_registration(path, Some(slot.offset as u64));
                 None
             }
-            _ if self.registers(path, None) => None,
+            _ if self.note_registration(path, None) => None,
             _ => path.taken.take(),
         };
         if let Some(callee) = callee {
@@ -218,7 +220,7 @@ impl Walk<'_> {
     }
 
     /// Notes what a call with the path's arguments registers, and returns whether it registers anything.
-    fn registers(&mut self, path: &mut Path, callee: Option<u64>) -> bool {
+    fn note_registration(&mut self, path: &mut Path, callee: Option<u64>) -> bool {
         let [first, second, third, fourth, fifth] =
             std::array::from_fn(|index| path.get(self.convention.arguments[index]));
         let module = |wrapper: Option<u64>| self.modules.get(&wrapper?).copied();

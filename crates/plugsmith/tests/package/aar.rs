@@ -1,6 +1,6 @@
 //! AARs. No test has an NDK or Gradle: Clang builds the libraries against stubs, and nothing runs on Android.
 
-use crate::{PLUGIN, Shop, has};
+use crate::{PLUGIN, Sandbox, has};
 
 /// Writes a bundle for an architecture, a CPU and a page size into `dist`.
 const BUNDLE: &str = r#"bundle() {
@@ -14,24 +14,24 @@ const BUNDLE: &str = r#"bundle() {
 
 #[test]
 fn an_aar_has_every_abi_and_passes_check() {
-    let shop = Shop::empty();
-    shop.write("acme.c", PLUGIN);
-    shop.ok(&format!(
+    let sandbox = Sandbox::empty();
+    sandbox.write("acme.c", PLUGIN);
+    sandbox.ok(&format!(
         "{BUNDLE} bundle aarch64 armv8.2-a+dotprod 16384; bundle x86_64 x86-64-v2 16384"
     ));
     assert_eq!(
-        shop.ok("plugsmith package dist/*.zst --as aar --out pkg"),
+        sandbox.ok("plugsmith package dist/*.zst --as aar --out pkg"),
         "pkg/acme-gpu-1.2.0-rc1.aar\n"
     );
     // The library is above the ABI's baseline, and is held to the CPU that the selector will ask for.
-    let cpus = shop
+    let cpus = sandbox
         .ok("plugsmith check pkg/*.aar --format json | jq -r '.files[] | .member + \" \" + .cpu'");
     assert_eq!(
         cpus,
         "jni/arm64-v8a/libacme.so armv8.2-a+dotprod\njni/x86_64/libacme.so x86-64-v2\n"
     );
-    shop.ok("unzip -q pkg/*.aar -d aar; cmp acme.c aar/assets/acme-gpu/x86_64/share/kernels/acme.cl; test -f aar/classes.jar");
-    let attributes = shop.ok("xmllint --xpath '//uses-sdk/@* | //application/uses-native-library/@*' aar/AndroidManifest.xml");
+    sandbox.ok("unzip -q pkg/*.aar -d aar; cmp acme.c aar/assets/acme-gpu/x86_64/share/kernels/acme.cl; test -f aar/classes.jar");
+    let attributes = sandbox.ok("xmllint --xpath '//uses-sdk/@* | //application/uses-native-library/@*' aar/AndroidManifest.xml");
     has(
         &attributes,
         &[
@@ -41,13 +41,13 @@ fn an_aar_has_every_abi_and_passes_check() {
         ],
     );
     assert_eq!(
-        shop.ok("jq -c '[.schema_version, .name, .version]' aar/prefab/prefab.json"),
+        sandbox.ok("jq -c '[.schema_version, .name, .version]' aar/prefab/prefab.json"),
         "[2,\"acme-gpu\",\"1.2.0\"]\n"
     );
 
     // The module's selector takes the asset, and finds the library in `jni`.
-    shop.write("selector.c", "#include <plugsmith_select.c>\n");
-    shop.write(
+    sandbox.write("selector.c", "#include <plugsmith_select.c>\n");
+    sandbox.write(
         "host.c",
         r#"#include <plugsmith_select.h>
 #include <stdio.h>
@@ -58,19 +58,19 @@ int main(void) {
     return puts(plugsmith_select(bundle, "acme", 0)->path) < 0;
 }"#,
     );
-    let chosen = shop.ok(
+    let chosen = sandbox.ok(
         "gcc -Iaar/prefab/modules/acme-gpu/include selector.c host.c -ldl -o host
         ./host <aar/assets/acme-gpu/x86_64/manifest.json",
     );
     assert!(chosen.ends_with("/aar/jni/x86_64/libacme.so\n"), "{chosen}");
 
-    shop.fails(
+    sandbox.fails(
         "plugsmith package dist/*.zst --as deb --out other",
         2,
         "the format `deb` is for Linux",
     );
-    shop.ok(&format!("{BUNDLE} bundle x86_64 x86-64-v2 4096"));
-    shop.fails(
+    sandbox.ok(&format!("{BUNDLE} bundle x86_64 x86-64-v2 4096"));
+    sandbox.fails(
         "plugsmith package dist/*.zst --as aar --out other",
         1,
         "error[abi-page-size]",

@@ -1,6 +1,6 @@
 //! Container images, with skopeo and umoci.
 
-use crate::{Shop, has};
+use crate::{Sandbox, has};
 
 /// Unpacks the image `$1` for the architecture `$2` into `$2/rootfs`.
 const UNPACK: &str = r#"unpack() {
@@ -9,8 +9,8 @@ const UNPACK: &str = r#"unpack() {
 };"#;
 
 /// Writes the layout `base`, for aarch64, with these files of the C library.
-fn base(shop: &Shop, files: &str) {
-    shop.ok(&format!(
+fn base(sandbox: &Sandbox, files: &str) {
+    sandbox.ok(&format!(
         "rm -rf base tree; mkdir -p tree/lib; cp -L /usr/aarch64-linux-gnu/lib/{{{files}}} tree/lib
         umoci init --layout base; umoci new --image base:it; umoci insert --rootless --image base:it tree /
         umoci config --image base:it --architecture arm64 --config.env KEPT=yes --config.cmd /app"
@@ -19,22 +19,22 @@ fn base(shop: &Shop, files: &str) {
 
 #[test]
 fn one_index_has_an_image_for_each_bundle() {
-    let shop = Shop::stocked();
+    let sandbox = Sandbox::with_bundles();
     assert_eq!(
-        shop.ok("plugsmith package $X86 $ARM --as oci --out pkg"),
+        sandbox.ok("plugsmith package $X86 $ARM --as oci --out pkg"),
         "pkg/acme-gpu-1.2.0.oci.tar\n"
     );
     let platforms = "skopeo inspect --raw oci-archive:pkg/acme-gpu-1.2.0.oci.tar:1.2.0 | jq -r '.manifests[].platform.architecture'";
-    assert_eq!(shop.ok(platforms), "arm64\namd64\n");
-    shop.ok(&format!(
+    assert_eq!(sandbox.ok(platforms), "arm64\namd64\n");
+    sandbox.ok(&format!(
         "{UNPACK} unpack pkg/*.tar amd64; unpack pkg/*.tar arm64"
     ));
     has(
-        &shop.ok("amd64/rootfs/usr/lib/acme-gpu/bin/plugsmith-doctor"),
+        &sandbox.ok("amd64/rootfs/usr/lib/acme-gpu/bin/plugsmith-doctor"),
         &["acme: x86-64"],
     );
-    shop.ok("plugsmith verify arm64/rootfs/usr/lib/acme-gpu; test -s arm64/rootfs/usr/share/licenses/acme-gpu/LICENSE");
-    shop.fails(
+    sandbox.ok("plugsmith verify arm64/rootfs/usr/lib/acme-gpu; test -s arm64/rootfs/usr/share/licenses/acme-gpu/LICENSE");
+    sandbox.fails(
         "plugsmith package $X86 $X86 --as oci --out pkg",
         2,
         "for the same architecture",
@@ -43,41 +43,41 @@ fn one_index_has_an_image_for_each_bundle() {
 
 #[test]
 fn the_doctor_runs_on_the_c_library_of_the_base() {
-    let shop = Shop::stocked();
-    base(&shop, "ld-linux-aarch64.so.1,libc.so.6,libdl.so.2");
-    shop.ok("plugsmith package $ARM --as oci --base base --out pkg");
+    let sandbox = Sandbox::with_bundles();
+    base(&sandbox, "ld-linux-aarch64.so.1,libc.so.6,libdl.so.2");
+    sandbox.ok("plugsmith package $ARM --as oci --base base --out pkg");
     let run = "qemu-aarch64 -cpu cortex-a76 -L arm64/rootfs arm64/rootfs/usr/lib/acme-gpu/bin/plugsmith-doctor";
     has(
-        &shop.ok(&format!("{UNPACK} unpack pkg/*.tar arm64; {run}")),
+        &sandbox.ok(&format!("{UNPACK} unpack pkg/*.tar arm64; {run}")),
         &["acme: armv8.2-a+dotprod loads"],
     );
     has(
-        &shop.ok("cat arm64/config.json"),
+        &sandbox.ok("cat arm64/config.json"),
         &["KEPT=yes", "\"/app\"", "image.licenses\": \"MIT\""],
     );
-    shop.ok("tar -C base -czf base.tar.gz .; plugsmith package $ARM --as oci --base base.tar.gz --out again; diff -r pkg again");
+    sandbox.ok("tar -C base -czf base.tar.gz .; plugsmith package $ARM --as oci --base base.tar.gz --out again; diff -r pkg again");
 
-    shop.fails(
+    sandbox.fails(
         "plugsmith package $X86 --as oci --base base --out other",
         2,
         "has 0 images for linux/amd64",
     );
-    shop.fails(
+    sandbox.fails(
         "plugsmith package $ARM --as oci --base $X86 --out other",
         2,
         "is no OCI layout",
     );
-    shop.ok("for blob in base/blobs/sha256/*; do echo >>$blob; done");
-    shop.fails(
+    sandbox.ok("for blob in base/blobs/sha256/*; do echo >>$blob; done");
+    sandbox.fails(
         "plugsmith package $ARM --as oci --base base --out other",
         2,
         "has other contents",
     );
-    base(&shop, "ld-linux-aarch64.so.1,libc.so.6");
-    shop.fails(
+    base(&sandbox, "ld-linux-aarch64.so.1,libc.so.6");
+    sandbox.fails(
         "plugsmith package $ARM --as oci --base base --out other",
         1,
         "needs libdl.so.2",
     );
-    shop.ok("test ! -e other");
+    sandbox.ok("test ! -e other");
 }

@@ -53,47 +53,47 @@ int level(void) { return 1; }
 const TERMS: &str = "Copyright 2026 Acme\n\nAnyone may use this.\n";
 
 /// A folder away from the checkout, in which a shell has the program under test on its `PATH`.
-struct Shop(TempDir);
+struct Sandbox(TempDir);
 
-impl Shop {
+impl Sandbox {
     fn empty() -> Self {
         Self(scratch())
     }
 
     /// With the sources of the project `acme-gpu`.
     fn project() -> Self {
-        let shop = Self::empty();
+        let sandbox = Self::empty();
         for (name, text) in [
             ("plugsmith.toml", MANIFEST),
             ("acme.c", PLUGIN),
             ("LICENSE", TERMS),
         ] {
-            shop.write(name, text);
+            sandbox.write(name, text);
         }
-        shop
+        sandbox
     }
 
     /// With that project's bundles in `dist`. They are built once for all the tests.
-    fn stocked() -> Self {
+    fn with_bundles() -> Self {
         static DIST: LazyLock<String> = LazyLock::new(|| {
             let dist = format!("{}/package dist", env!("CARGO_TARGET_TMPDIR"));
-            Shop::project().ok(&format!("rm -rf '{dist}'; plugsmith build --out '{dist}'"));
+            Sandbox::project().ok(&format!("rm -rf '{dist}'; plugsmith build --out '{dist}'"));
             dist
         });
-        let shop = Self::empty();
-        shop.ok(&format!("cp -R '{}' dist", *DIST));
-        shop
+        let sandbox = Self::empty();
+        sandbox.ok(&format!("cp -R '{}' dist", *DIST));
+        sandbox
     }
 
     /// With `dist/solo-1.0-….tar.zst`, a bundle of one library for this machine that has no doctor.
     fn with_library(compile: &str, source: &str, options: &str) -> Self {
-        let shop = Self::empty();
-        shop.write("solo.c", source);
-        shop.ok(&format!(
+        let sandbox = Self::empty();
+        sandbox.write("solo.c", source);
+        sandbox.ok(&format!(
             "{compile} -shared -fPIC -o libsolo.so
             plugsmith bundle libsolo.so --name solo --version 1.0 --cpu x86-64 --no-doctor --out dist {options}"
         ));
-        shop
+        sandbox
     }
 
     fn write(&self, name: &str, text: &str) {

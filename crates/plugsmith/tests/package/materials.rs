@@ -1,16 +1,16 @@
 //! The bill of materials, for what is compiled in.
 
-use crate::{Shop, has};
+use crate::{Sandbox, has};
 
 const HEAD: &str = "[package]\nname = \"acme\"\nversion = \"1.0\"\nlicense = \"MIT\"\n\
     [target.x86_64-unknown-linux-gnu]\nvariants = [\"x86-64\"]\n";
 
 /// Builds, and returns the names that were warned of, and a line for each component that is compiled in.
-fn bill(shop: &Shop) -> (Vec<String>, String) {
-    let said = shop.sh("plugsmith build").exits(0).stderr;
+fn bill(sandbox: &Sandbox) -> (Vec<String>, String) {
+    let said = sandbox.sh("plugsmith build").exits(0).stderr;
     let names = said.split("no licence was found for ").skip(1);
     let names = names.filter_map(|rest| Some(rest.split_once(',')?.0.to_owned()));
-    let lines = shop.ok(r#"rm -rf acme-1.0-*; tar xf dist/*.zst
+    let lines = sandbox.ok(r#"rm -rf acme-1.0-*; tar xf dist/*.zst
         jq -r '.components[] | select(."bom-ref" | startswith("compiled-in:"))
             | [.name, .licenses[0].expression // .licenses[0].license.name // "none"] | join(": ")' acme-1.0-*/sbom.cdx.json"#);
     (names.collect(), lines)
@@ -18,7 +18,7 @@ fn bill(shop: &Shop) -> (Vec<String>, String) {
 
 #[test]
 fn libraries_from_source_and_static_libraries_are_listed_with_their_terms() {
-    let shop = Shop::empty();
+    let sandbox = Sandbox::empty();
     let manifest = r#"
 [library.fft]
 sources = ["third_party/fft/src/*.c"]
@@ -52,26 +52,29 @@ cmake = "tree"
             target_link_libraries(tree -Wl,--exclude-libs,ALL libz.a)\n",
         ),
     ] {
-        shop.write(name, text);
+        sandbox.write(name, text);
     }
-    shop.ok(r#"mkdir vendor; for name in closed unused; do
+    sandbox.ok(r#"mkdir vendor; for name in closed unused; do
         echo "int $name(void) { return 1; }" | gcc -c -fPIC -xc - -o $name.o; ar rcs vendor/lib$name.a $name.o; done"#);
-    let (warned, lines) = bill(&shop);
+    let (warned, lines) = bill(&sandbox);
     assert_eq!(warned, ["bare", "libclosed"]);
     assert_eq!(
         lines,
         "bare: none\nfft: see licenses/fft/COPYING\nlibclosed: none\nzlib1g-dev: see licenses/zlib1g-dev/copyright\n"
     );
     let of_file = r#"jq -c '.components[] | select(.name == "libfft.so") | [.version, .licenses[].license.name]' acme-1.0-*/sbom.cdx.json"#;
-    assert_eq!(shop.ok(of_file), "[\"3.1\",\"see licenses/fft/COPYING\"]\n");
+    assert_eq!(
+        sandbox.ok(of_file),
+        "[\"3.1\",\"see licenses/fft/COPYING\"]\n"
+    );
     let needs = r#"jq -r '.dependencies[] | select(.ref | endswith("libtree.so")) | .dependsOn[]' acme-1.0-*/sbom.cdx.json | grep ^compiled"#;
-    assert!(shop.ok(needs).starts_with("compiled-in:zlib1g-dev@"));
+    assert!(sandbox.ok(needs).starts_with("compiled-in:zlib1g-dev@"));
 
     // A licence that appears is noticed, though nothing that is compiled has changed.
-    shop.write("vendor/LICENSE.txt", "the vendor's");
-    assert_eq!(bill(&shop).0, ["bare"]);
-    shop.ok("sed -i 's/^static = true/&\\nlicense = \"Zlib\"/' plugsmith.toml");
-    let (warned, lines) = bill(&shop);
+    sandbox.write("vendor/LICENSE.txt", "the vendor's");
+    assert_eq!(bill(&sandbox).0, ["bare"]);
+    sandbox.ok("sed -i 's/^static = true/&\\nlicense = \"Zlib\"/' plugsmith.toml");
+    let (warned, lines) = bill(&sandbox);
     assert!(warned.is_empty(), "{warned:?}");
     has(
         &lines,
@@ -81,15 +84,15 @@ cmake = "tree"
         ],
     );
     assert_eq!(
-        shop.ok("cat acme-1.0-*/licenses/{fft/COPYING,libclosed/*}"),
+        sandbox.ok("cat acme-1.0-*/licenses/{fft/COPYING,libclosed/*}"),
         "fft'sthe vendor's"
     );
 }
 
 #[test]
 fn the_crates_that_are_linked_are_listed_and_those_of_the_build_host_are_not() {
-    let shop = Shop::empty();
-    shop.write(
+    let sandbox = Sandbox::empty();
+    sandbox.write(
         "plugsmith.toml",
         &format!("{HEAD}[plugin.acme]\ncargo = \"acme\"\n"),
     );
@@ -104,30 +107,30 @@ fn the_crates_that_are_linked_are_listed_and_those_of_the_build_host_are_not() {
         ("bare", ""),
         ("tool", ""),
     ] {
-        shop.write(
+        sandbox.write(
             &format!("{name}/Cargo.toml"),
             &format!(
                 "[package]\nname = \"{name}\"\nversion = \"0.1.0\"\nedition = \"2021\"\n{rest}"
             ),
         );
-        shop.write(&format!("{name}/src/lib.rs"), "");
+        sandbox.write(&format!("{name}/src/lib.rs"), "");
     }
-    shop.write("acme/build.rs", "fn main() {}");
-    shop.write("named/LICENSE-MIT", "named's");
+    sandbox.write("acme/build.rs", "fn main() {}");
+    sandbox.write("named/LICENSE-MIT", "named's");
     // plugsmith's own build has fetched that crate.
-    shop.write(".cargo/config.toml", "net.offline = true\n");
-    let (warned, lines) = bill(&shop);
+    sandbox.write(".cargo/config.toml", "net.offline = true\n");
+    let (warned, lines) = bill(&sandbox);
     assert_eq!(warned, ["bare"]);
     assert_eq!(
         lines,
         "bare: none\ncfg-if: MIT OR Apache-2.0\nnamed: MIT OR Zlib\nrust-std: MIT OR Apache-2.0\n"
     );
     has(
-        &shop.ok(
+        &sandbox.ok(
             "cat acme-1.0-*/{sbom.cdx.json,licenses/named-0.1.0/*,licenses/cfg-if-*/LICENSE-MIT}",
         ),
         &["pkg:cargo/cfg-if@1.", "named's", "Permission is"],
     );
-    assert_eq!(shop.sh("rm -r dist").code, Some(0));
-    assert_eq!(bill(&shop), (warned, lines));
+    sandbox.ok("rm -r dist");
+    assert_eq!(bill(&sandbox), (warned, lines));
 }

@@ -1,6 +1,6 @@
 //! Hosts in C, Rust and Python, each built with nothing but a bundle or a package.
 
-use crate::{Shop, has};
+use crate::{Sandbox, has};
 
 const C: &str = r#"#include <acme/acme.h>
 #include <dlfcn.h>
@@ -54,17 +54,17 @@ fn main() {
 
 #[test]
 fn each_host_loads_the_variant_of_its_cpu() {
-    let project = Shop::project();
+    let project = Sandbox::project();
     project.describe("headers = [{ from = \"api/*.h\", to = \"acme\" }]");
     project.write("api/acme.h", "typedef int (*acme_level)(void);\n");
     project.ok(
         "plugsmith build; plugsmith package $X86 --as wheel,deb --out dist; plugsmith verify $X86",
     );
 
-    let shop = Shop::empty();
-    shop.ok(&format!("cp -R '{}/dist' .", project.0.path().display()));
+    let sandbox = Sandbox::empty();
+    sandbox.ok(&format!("cp -R '{}/dist' .", project.0.path().display()));
     drop(project);
-    shop.ok("tar xf $X86; mv acme-gpu-* 'moved here'; tar xf $ARM; mv acme-gpu-* arm; dpkg-deb -x dist/acme-gpu_*.deb root");
+    sandbox.ok("tar xf $X86; mv acme-gpu-* 'moved here'; tar xf $ARM; mv acme-gpu-* arm; dpkg-deb -x dist/acme-gpu_*.deb root");
     for (name, text) in [
         ("host.c", C),
         ("CMakeLists.txt", CMAKE),
@@ -79,9 +79,9 @@ fn each_host_loads_the_variant_of_its_cpu() {
             "import acme_gpu\nprint(acme_gpu.load('acme').level())\n",
         ),
     ] {
-        shop.write(name, text);
+        sandbox.write(name, text);
     }
-    shop.ok(r#"cmake -B moved -DCMAKE_PREFIX_PATH="$PWD/moved here"; cmake --build moved
+    sandbox.ok(r#"cmake -B moved -DCMAKE_PREFIX_PATH="$PWD/moved here"; cmake --build moved
         cmake -B installed -DCMAKE_PREFIX_PATH="$PWD/root/usr"; cmake --build installed
         compile() (
             export PKG_CONFIG_PATH=$2
@@ -101,42 +101,42 @@ fn each_host_loads_the_variant_of_its_cpu() {
         let levels = format!(
             "for cpu in Nehalem Haswell; do PYTHONPATH=site qemu-x86_64 -cpu $cpu {host}; done"
         );
-        assert_eq!(shop.ok(&levels), "1\n2\n", "{host}");
+        assert_eq!(sandbox.ok(&levels), "1\n2\n", "{host}");
     }
     let levels = "for cpu in cortex-a53 cortex-a76; do qemu-aarch64 -L /usr/aarch64-linux-gnu -cpu $cpu cross; done";
-    assert_eq!(shop.ok(levels), "1\n2\n");
+    assert_eq!(sandbox.ok(levels), "1\n2\n");
     // A host must start without the bundle, so the selector is part of it.
     assert!(
-        !shop
+        !sandbox
             .ok("readelf -d plain moved/host")
             .contains("plugsmith_select")
     );
     has(
-        &shop.ok("cat arm/sbom.cdx.json"),
+        &sandbox.ok("cat arm/sbom.cdx.json"),
         &["lib/plugsmith/libplugsmith_select.a"],
     );
 }
 
 #[test]
 fn the_shared_selector_loads_on_32_bit_arm_and_riscv() {
-    let shop = Shop::project();
-    shop.write(
+    let sandbox = Sandbox::project();
+    sandbox.write(
         "host.c",
         &C.replace("#include <acme/acme.h>", "typedef int (*acme_level)(void);"),
     );
-    shop.write(
+    sandbox.write(
         "plugsmith.toml",
         r#"package = { name = "acme", version = "1", headers = [], formats = ["wheel"] }
 plugin.acme.sources = ["acme.c"]
 target.armv7-unknown-linux-gnueabihf.variants = ["armv7-a", "armv7-a+neon"]
 target.riscv64gc-unknown-linux-gnu.variants = ["rv64gc"]"#,
     );
-    shop.ok("plugsmith build");
+    sandbox.ok("plugsmith build");
     for (gnu, tag, best) in [
         ("arm-linux-gnueabihf", "2_17_armv7l", "2\n"),
         ("riscv64-linux-gnu", "2_31_riscv64", "1\n"),
     ] {
-        let level = shop.ok(&format!(
+        let level = sandbox.ok(&format!(
             r#"gnu={gnu}; unzip -q dist/*manylinux_{tag}.whl -d $gnu
             $gnu-gcc host.c -I$gnu/acme/bundle/include "-DBUNDLE=\"$gnu/acme/bundle\"" $gnu/acme/libplugsmith_select.so -o host
             qemu-${{gnu%%-*}} -L /usr/$gnu -E LD_LIBRARY_PATH=$gnu/acme -E LD_BIND_NOW=1 host"#

@@ -1,6 +1,6 @@
 //! `plugsmith selector`.
 
-use crate::Shop;
+use crate::Sandbox;
 
 const HOST: &str = r#"#include <plugsmith_select.h>
 #include <stdio.h>
@@ -12,14 +12,14 @@ int main(void) {
 
 #[test]
 fn cmake_and_pkg_config_find_the_source_that_it_writes() {
-    let shop = Shop::stocked();
-    shop.write("host.c", HOST);
-    shop.write(
+    let sandbox = Sandbox::with_bundles();
+    sandbox.write("host.c", HOST);
+    sandbox.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.14)\nproject(host C)\nfind_package(plugsmith_select REQUIRED)\n\
          add_executable(host host.c)\ntarget_link_libraries(host plugsmith::select)\n",
     );
-    let chosen = shop.ok(r#"{ tar xf $X86; plugsmith selector --out select
+    let chosen = sandbox.ok(r#"{ tar xf $X86; plugsmith selector --out select
         gcc host.c $(PKG_CONFIG_PATH=select pkg-config --cflags --libs plugsmith_select) -o host
         cmake -B build -DCMAKE_PREFIX_PATH="$PWD/select"; cmake --build build; } >&2
         qemu-x86_64 -cpu Nehalem host; qemu-x86_64 -cpu Haswell build/host"#);
@@ -28,23 +28,23 @@ fn cmake_and_pkg_config_find_the_source_that_it_writes() {
 
 #[test]
 fn it_replaces_an_earlier_release_and_no_file_of_the_users() {
-    let shop = Shop::empty();
-    shop.ok("plugsmith selector --out new; cp -R new old; cd old
+    let sandbox = Sandbox::empty();
+    sandbox.ok("plugsmith selector --out new; cp -R new old; cd old
         echo older >plugsmith_select.c; sha256sum plugsmith_select.[ch] >plugsmith_select.sha256
         plugsmith selector --out .; diff -r . ../new");
-    shop.ok("echo mine >>old/plugsmith_select.h; mkdir own; echo mine >own/CMakeLists.txt");
-    shop.fails(
+    sandbox.ok("echo mine >>old/plugsmith_select.h; mkdir own; echo mine >own/CMakeLists.txt");
+    sandbox.fails(
         "plugsmith selector --out old",
         2,
         "plugsmith_select.h is in the way",
     );
-    shop.fails(
+    sandbox.fails(
         "plugsmith selector --out own",
         2,
         "CMakeLists.txt is in the way",
     );
     assert_eq!(
-        shop.ok("tail -n 1 old/plugsmith_select.h; ls -A own"),
+        sandbox.ok("tail -n 1 old/plugsmith_select.h; ls -A own"),
         "mine\nCMakeLists.txt\n"
     );
 }

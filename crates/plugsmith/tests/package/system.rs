@@ -1,6 +1,6 @@
 //! debs, ipks and rpms, with dpkg, lintian and rpm.
 
-use crate::{Shop, TERMS, has};
+use crate::{Sandbox, TERMS, has};
 
 /// dpkg in a root of its own, whose one package is a `libc6` of the version `$1`.
 const DPKG: &str = r#"
@@ -20,8 +20,8 @@ const HAS_DEBUG: &str = r#"id=$(readelf -n root/usr/lib/acme-gpu/plugins/x86-64/
 
 #[test]
 fn dpkg_installs_and_removes_a_deb_that_lintian_accepts() {
-    let shop = Shop::stocked();
-    let written = shop.ok("plugsmith package $X86 $ARM --as deb --out pkg");
+    let sandbox = Sandbox::with_bundles();
+    let written = sandbox.ok("plugsmith package $X86 $ARM --as deb --out pkg");
     has(
         &written,
         &[
@@ -29,57 +29,57 @@ fn dpkg_installs_and_removes_a_deb_that_lintian_accepts() {
             "pkg/acme-gpu-dbgsym_1.2.0-1_arm64.deb",
         ],
     );
-    shop.ok("lintian --fail-on error pkg/*_amd64.deb pkg/acme-gpu_*_arm64.deb");
-    shop.fails(
+    sandbox.ok("lintian --fail-on error pkg/*_amd64.deb pkg/acme-gpu_*_arm64.deb");
+    sandbox.fails(
         &format!("{DPKG} system 2.1; dpkg -i pkg/acme-gpu_*_amd64.deb"),
         1,
         "depends on libc6 (>= 2.2.5)",
     );
-    let ran = shop.ok(&format!(
+    let ran = sandbox.ok(&format!(
         "{DPKG} system 2.17-1; dpkg -i pkg/*_amd64.deb; {WORKS}; {HAS_DEBUG}"
     ));
     has(&ran, &["acme: x86-64", "files match the manifest"]);
-    assert_eq!(shop.ok(&format!("{DPKG} dpkg --verify acme-gpu")), "");
+    assert_eq!(sandbox.ok(&format!("{DPKG} dpkg --verify acme-gpu")), "");
     has(
-        &shop.ok("cat root/usr/share/doc/acme-gpu/copyright"),
+        &sandbox.ok("cat root/usr/share/doc/acme-gpu/copyright"),
         &["is MIT.", TERMS],
     );
-    shop.ok(&format!(
+    sandbox.ok(&format!(
         "{DPKG} dpkg -r acme-gpu-dbgsym acme-gpu; test ! -e root/usr"
     ));
 }
 
 #[test]
 fn dpkg_installs_and_removes_an_ipk() {
-    let shop = Shop::stocked();
-    shop.ok("plugsmith package $X86 --as ipk --out pkg --arch corei7-64");
+    let sandbox = Sandbox::with_bundles();
+    sandbox.ok("plugsmith package $X86 --as ipk --out pkg --arch corei7-64");
     let ipk = "pkg/acme-gpu_1.2.0-1_corei7-64.ipk";
     assert_eq!(
-        shop.ok(&format!("ar t {ipk}")),
+        sandbox.ok(&format!("ar t {ipk}")),
         "debian-binary\ncontrol.tar.gz\ndata.tar.gz\n"
     );
     assert_eq!(
-        shop.ok(&format!("ar p {ipk} control.tar.gz | tar tz")),
+        sandbox.ok(&format!("ar p {ipk} control.tar.gz | tar tz")),
         "./\n./control\n"
     );
     let install = "system 2.17; dpkg --force-architecture --force-depends -i pkg/*.ipk";
     has(
-        &shop.ok(&format!("{DPKG} {install}; {WORKS}; {HAS_DEBUG}")),
+        &sandbox.ok(&format!("{DPKG} {install}; {WORKS}; {HAS_DEBUG}")),
         &["acme: x86-64"],
     );
     assert_eq!(
-        shop.ok("cat root/usr/share/licenses/acme-gpu/LICENSE"),
+        sandbox.ok("cat root/usr/share/licenses/acme-gpu/LICENSE"),
         TERMS
     );
-    shop.ok(&format!(
+    sandbox.ok(&format!(
         "{DPKG} dpkg -r acme-gpu-dbg acme-gpu; test ! -e root/usr"
     ));
 
     has(
-        &shop.ok("plugsmith package $ARM --as ipk --out pkg"),
+        &sandbox.ok("plugsmith package $ARM --as ipk --out pkg"),
         &["acme-gpu_1.2.0-1_aarch64.ipk"],
     );
-    shop.fails(
+    sandbox.fails(
         "plugsmith package $X86 --as ipk --out pkg --arch cortexa53",
         2,
         "is for x86_64",
@@ -88,17 +88,17 @@ fn dpkg_installs_and_removes_an_ipk() {
 
 #[test]
 fn rpm_installs_and_removes_an_rpm() {
-    let shop = Shop::stocked();
-    shop.ok("plugsmith package $X86 --as rpm --out pkg");
+    let sandbox = Sandbox::with_bundles();
+    sandbox.ok("plugsmith package $X86 --as rpm --out pkg");
     // Relocated, since only root may change its root.
     let rpm = r#"rpm() { command rpm --dbpath "$PWD/db" "$@"; }
         install() { mkdir -p root; rpm -i --badreloc --relocate "/=$PWD/root" "$@" pkg/*.rpm; };"#;
-    shop.fails(
+    sandbox.fails(
         &format!("{rpm} install || exit 1"),
         1,
         "libc.so.6(GLIBC_2.2.5)(64bit) is needed by acme-gpu-1.2.0-1.x86_64",
     );
-    let ran = shop.ok(&format!(
+    let ran = sandbox.ok(&format!(
         "{rpm} rpm -K pkg/*.rpm; install --nodeps; {WORKS}; {HAS_DEBUG}; rpm -qL acme-gpu"
     ));
     has(
@@ -109,12 +109,12 @@ fn rpm_installs_and_removes_an_rpm() {
             "/usr/share/licenses/acme-gpu/LICENSE",
         ],
     );
-    shop.fails(
+    sandbox.fails(
         &format!("{rpm} rpm -e acme-gpu"),
         1,
         "acme-gpu = 1.2.0-1 is needed",
     );
-    let left = shop.ok(&format!(
+    let left = sandbox.ok(&format!(
         "{rpm} rpm -e acme-gpu acme-gpu-debuginfo; find root -type f -o -name 'acme*'"
     ));
     assert_eq!(left, "");
@@ -127,12 +127,12 @@ fn dependencies_are_what_the_files_need() {
     let compile = "echo 'int vendor() { return 0; }' | gcc -shared -xc - -o libvendor.so.2 -Wl,-soname,libvendor.so.2
         echo 'int cuInit() { return 0; }' | gcc -shared -xc - -o libcuda.so.1 -Wl,-soname,libcuda.so.1
         g++ -xc++ solo.c -xnone libvendor.so.2 libcuda.so.1 -lz";
-    let shop = Shop::with_library(
+    let sandbox = Sandbox::with_library(
         compile,
         source,
         "--policy libz.so.1=expect:usual --policy libvendor.so.2=expect:board",
     );
-    let ran = shop
+    let ran = sandbox
         .sh("plugsmith package dist/*.zst --as deb,ipk,rpm,wheel --out pkg")
         .exits(0);
     has(
@@ -142,7 +142,7 @@ fn dependencies_are_what_the_files_need() {
             "does not promise libcuda.so.1, libvendor.so.2",
         ],
     );
-    let depends = |format: &str| shop.ok(&format!("dpkg-deb -f pkg/solo_*.{format} Depends"));
+    let depends = |format: &str| sandbox.ok(&format!("dpkg-deb -f pkg/solo_*.{format} Depends"));
     assert_eq!(
         depends("deb"),
         "libc6 (>= 2.30), libstdc++6 (>= 11), zlib1g (>= 1:1.2.9)\n"
@@ -151,26 +151,26 @@ fn dependencies_are_what_the_files_need() {
         depends("ipk"),
         "libc6 (>= 2.30), libstdc++6 (>= 11), libz1 (>= 1.2.9)\n"
     );
-    shop.ok(
+    sandbox.ok(
         "diff <(rpm -qp --requires pkg/*.rpm | grep -v ^rpmlib | sort) \
         <(/usr/lib/rpm/elfdeps --requires libsolo.so | grep -v 'rtld\\|libcuda' | sort -u)",
     );
     assert_eq!(
-        shop.ok("rpm -qp --suggests pkg/*.rpm"),
+        sandbox.ok("rpm -qp --suggests pkg/*.rpm"),
         "libcuda.so.1()(64bit)\n"
     );
 
-    shop.ok(
+    sandbox.ok(
         "plugsmith package dist/*.zst --as deb --out pkg --provider libvendor.so.2=vendor-runtime",
     );
     has(&depends("deb"), &[", vendor-runtime, "]);
     let package = "plugsmith package dist/*.zst --as deb --out pkg --provider";
-    shop.fails(
+    sandbox.fails(
         &format!("{package} 'libvendor.so.2=a, b'"),
         2,
         "not the name of a package",
     );
-    shop.fails(
+    sandbox.fails(
         &format!("{package} libother.so=a"),
         2,
         "no bundle leaves to the device",
@@ -181,30 +181,30 @@ fn dependencies_are_what_the_files_need() {
 fn text_and_long_names_stay_what_they_are() {
     let long = format!("{}/é x.txt", "long".repeat(30));
     let options = format!("--data 'solo.c={long}' --license $'MIT\\nEssential: yes'");
-    let shop = Shop::with_library("gcc solo.c", "int f;", &options);
-    shop.ok(
+    let sandbox = Sandbox::with_library("gcc solo.c", "int f;", &options);
+    sandbox.ok(
         r#"plugsmith package dist/*.zst --as deb,ipk,rpm --out pkg --name 'My_Name!' \
         --description $'$(touch x) %{name}\nPre-Depends: evil\n\n.\nPackage: other'"#,
     );
     for format in ["deb", "ipk"] {
         let show = "--showformat '${Package}|${Pre-Depends}|${Essential}|${binary:Summary}'";
         assert_eq!(
-            shop.ok(&format!("dpkg-deb -W {show} pkg/*.{format}")),
+            sandbox.ok(&format!("dpkg-deb -W {show} pkg/*.{format}")),
             "my-name||no|$(touch x) %{name}"
         );
-        shop.ok(&format!("dpkg-deb -x pkg/*.{format} {format}; cmp solo.c '{format}/usr/lib/my-name/share/{long}'"));
+        sandbox.ok(&format!("dpkg-deb -x pkg/*.{format} {format}; cmp solo.c '{format}/usr/lib/my-name/share/{long}'"));
     }
     assert_eq!(
-        shop.ok("rpm -qp --qf '%{NAME}|%{SUMMARY}' pkg/*.rpm"),
+        sandbox.ok("rpm -qp --qf '%{NAME}|%{SUMMARY}' pkg/*.rpm"),
         "my-name|$(touch x) %{name}"
     );
     let package = "plugsmith package dist/*.zst --as deb --out pkg";
-    shop.fails(
+    sandbox.fails(
         &format!("{package} --maintainer $'A <a@b.org>\\nEssential: yes'"),
         2,
         "is not of the form",
     );
-    shop.fails(
+    sandbox.fails(
         &format!("{package} --description $'a\\rb'"),
         2,
         "control character",
@@ -214,24 +214,24 @@ fn text_and_long_names_stay_what_they_are() {
 #[test]
 fn a_gpu_loader_and_its_stubs_are_neither_an_error_nor_a_dependency() {
     let source = "int clFinish(void *), puts(const char *);\nint f(void) { return puts(\"\") + clFinish(0); }";
-    let shop = Shop::with_library(
+    let sandbox = Sandbox::with_library(
         "gcc solo.c -lOpenCL",
         source,
         "--license Apache-2.0 --license-file /usr/share/common-licenses/Apache-2.0",
     );
-    shop.ok(
+    sandbox.ok(
         "plugsmith package dist/*.zst --as deb,wheel --out pkg; lintian --fail-on error pkg/*.deb",
     );
     has(
-        &shop.ok("dpkg-deb -c pkg/*.deb"),
+        &sandbox.ok("dpkg-deb -c pkg/*.deb"),
         &["lib/fallback/libOpenCL.so.1"],
     );
     assert_eq!(
-        shop.ok("dpkg-deb -f pkg/*.deb Depends"),
+        sandbox.ok("dpkg-deb -f pkg/*.deb Depends"),
         "libc6 (>= 2.34)\n"
     );
     has(
-        &shop.ok("auditwheel show pkg/*manylinux_2_34_x86_64.whl"),
+        &sandbox.ok("auditwheel show pkg/*manylinux_2_34_x86_64.whl"),
         &["\"manylinux_2_34_x86_64\""],
     );
 }
