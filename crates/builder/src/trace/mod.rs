@@ -13,7 +13,9 @@ mod syscalls;
 
 use std::io;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
+
+use crate::sync::locked;
 
 pub use ptrace::die_with_parent;
 use recorder::Recorder;
@@ -56,17 +58,17 @@ pub fn warning() -> Option<String> {
 pub struct Running(Watch);
 
 enum Watch {
-    Unseen(Child),
+    Untraced(Child),
     Traced(mpsc::Receiver<ExitStatus>, Arc<Mutex<Option<Recorder>>>),
 }
 
-/// Starts a command. What the programs called `trusted` read is left out: they see to it themselves.
+/// Starts a command. What the programs called `trusted` read is left out: they track their own inputs.
 pub fn spawn(mut command: Command, trusted: &'static [&'static str]) -> io::Result<Running> {
     if is_on() {
         return spawn_traced(command, trusted);
     }
     die_with_parent(&mut command);
-    Ok(Running(Watch::Unseen(command.spawn()?)))
+    Ok(Running(Watch::Untraced(command.spawn()?)))
 }
 
 /// The tracer is a thread. It stays for as long as any descendant does, since those stop without it.
@@ -83,7 +85,7 @@ fn spawn_traced(mut command: Command, trusted: &'static [&'static str]) -> io::R
         let _ = tell_start.send(spawned);
         let Some(first) = first else { return };
         ptrace::follow(first, |pid, event| {
-            let mut recorder = recorder.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut recorder = locked(&recorder);
             if let Some(recorder) = recorder.as_mut() {
                 recorder.see(pid, &event);
             }
@@ -100,13 +102,10 @@ impl Running {
     /// Waits for the program itself to end.
     pub fn wait(self) -> io::Result<(ExitStatus, Trace)> {
         match self.0 {
-            Watch::Unseen(mut child) => Ok((child.wait()?, Trace::default())),
+            Watch::Untraced(mut child) => Ok((child.wait()?, Trace::default())),
             Watch::Traced(end, recorder) => {
                 let status = end.recv().map_err(io::Error::other)?;
-                let recorder = recorder
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .take();
+                let recorder = locked(&recorder).take();
                 Ok((status, recorder.map(Recorder::finish).unwrap_or_default()))
             }
         }
