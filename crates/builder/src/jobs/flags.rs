@@ -265,7 +265,9 @@ impl Job<'_> {
             .arg(option)
             .args(self.words(&cell.settings.pkg_config)?);
         command.envs(self.table(&cell.settings.env)?);
-        Ok(shlex::split(&self.ask(command, "pkg-config")?).unwrap_or_default())
+        let flags = self.ask(command, "pkg-config")?;
+        let unbalanced = "pkg-config printed flags with an unbalanced quote".to_owned();
+        shlex::split(&flags).ok_or_else(|| self.fail(unbalanced, None, flags))
     }
 
     /// Every file that a link line, run in `folder`, may read: also those that are absent now,
