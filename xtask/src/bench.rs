@@ -1,6 +1,7 @@
 //! `cargo xtask bench`: plugsmith beside its peers, on one machine in one run.
 
 mod build;
+mod check;
 mod cost;
 mod fleet;
 mod gpu;
@@ -24,6 +25,7 @@ const ALL: &[(&str, Benchmark)] = &[
     ("isa-scale", isa::scale),
     ("wheel", wheel::against_auditwheel),
     ("wheel-memory", wheel::memory),
+    ("check-scale", check::scale),
     ("fleet", fleet::against_one_device),
     ("build", build::against_ninja),
     ("build-scale", build::scale),

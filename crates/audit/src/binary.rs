@@ -48,6 +48,11 @@ impl File {
         self.key.rsplit('/').next().unwrap_or_default()
     }
 
+    /// The folder of its [key](Self::key).
+    pub fn folder(&self) -> &str {
+        self.key.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
     /// The path and the member, as one name.
     pub fn full_name(&self) -> String {
         full_name(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plugsmith_cpu::{Cpu, Feature, FeatureSet, Triple};
+use plugsmith_cpu::{Arch, Cpu, Feature, FeatureSet, Triple};
 use plugsmith_elf::{Facts, FloatAbi, Kind, Machine};
 use plugsmith_gpu::Gpu;
 use plugsmith_input::BundleClaim;
@@ -158,7 +158,6 @@ pub(crate) fn nearest<'a>(systems: &'a [System], facts: &Facts) -> Option<&'a Sy
 
 /// What the NDK's "Android ABIs" guarantees, where that is more than Linux does.
 fn android_cpu(machine: Option<Machine>) -> Option<Cpu> {
-    use plugsmith_cpu::Arch;
     let arch = machine?.arch()?;
     let name = match arch {
         Arch::X86_64 => "x86-64-v2",
@@ -247,6 +246,60 @@ struct Opened {
     optional: bool,
 }
 
+impl Manifest {
+    /// Each variant with its CPU, the floor first.
+    fn cpus(&self, arch: Option<Arch>) -> Result<Vec<(String, Cpu)>, String> {
+        let listed = self
+            .variants
+            .iter()
+            .map(|v| (&v.name, v.cpu.as_ref().unwrap_or(&v.name)));
+        let implied = self
+            .plugins
+            .iter()
+            .map(|plugin| (&plugin.variant, &plugin.variant));
+        let mut variants: Vec<(String, Cpu)> = Vec::new();
+        for (name, cpu) in listed.chain(implied) {
+            if variants.iter().all(|(known, _)| known != name) {
+                let cpu = Cpu::parse(cpu, arch).map_err(|error| error.to_string())?;
+                // The selector goes by `requires`, which may ask for more than a core's name brings.
+                let plugins = self.plugins.iter().filter(|it| it.variant == *name);
+                let required = plugins.map(|plugin| {
+                    let names = plugin.requires.iter();
+                    names
+                        .filter_map(|it| Feature::parse(cpu.arch(), it))
+                        .collect()
+                });
+                let required = required.reduce(FeatureSet::intersection);
+                variants.push((name.clone(), cpu.restoring(required.unwrap_or_default())));
+            }
+        }
+        Ok(variants)
+    }
+}
+
+impl Plugin {
+    fn claim(&self, variants: &[(String, Cpu)]) -> Result<FileClaim, String> {
+        let gpus: Result<_, _> = self.gpus.iter().map(|name| name.parse::<Gpu>()).collect();
+        let opened = |opened: &Opened| Dlopen {
+            sonames: vec![opened.soname.clone()],
+            priority: if opened.optional {
+                Priority::Recommended
+            } else {
+                Priority::Required
+            },
+            description: None,
+        };
+        let variant = variants.iter().find(|(name, _)| *name == self.variant);
+        Ok(FileClaim {
+            cpu: variant.map(|(_, cpu)| cpu.clone()),
+            compiled: false,
+            gpus: gpus.map_err(|error| error.to_string())?,
+            kernels: self.kernels.clone(),
+            dlopen: self.dlopen.iter().map(opened).collect(),
+        })
+    }
+}
+
 impl Bundle {
     pub fn read(claim: &BundleClaim) -> Result<Self, String> {
         let manifest = Manifest::deserialize(&claim.manifest).map_err(|error| error.to_string())?;
@@ -263,32 +316,7 @@ impl Bundle {
             .unwrap_or_default();
         system.source = "the bundle's manifest".into();
         system.glibc = manifest.glibc;
-        let arch = system.machine.and_then(Machine::arch);
-
-        let listed = manifest
-            .variants
-            .iter()
-            .map(|v| (&v.name, v.cpu.as_ref().unwrap_or(&v.name)));
-        let implied = manifest
-            .plugins
-            .iter()
-            .map(|plugin| (&plugin.variant, &plugin.variant));
-        let mut variants: Vec<(String, Cpu)> = Vec::new();
-        for (name, cpu) in listed.chain(implied) {
-            if variants.iter().all(|(known, _)| known != name) {
-                let cpu = Cpu::parse(cpu, arch).map_err(|error| error.to_string())?;
-                // The selector goes by `requires`, which may ask for more than a core's name brings.
-                let plugins = manifest.plugins.iter().filter(|it| it.variant == *name);
-                let required = plugins.map(|plugin| {
-                    let names = plugin.requires.iter();
-                    names
-                        .filter_map(|it| Feature::parse(cpu.arch(), it))
-                        .collect()
-                });
-                let required = required.reduce(FeatureSet::intersection);
-                variants.push((name.clone(), cpu.restoring(required.unwrap_or_default())));
-            }
-        }
+        let variants = manifest.cpus(system.machine.and_then(Machine::arch))?;
         let offers = manifest.plugins.iter().map(|plugin| Offer {
             name: plugin.name.clone(),
             variant: plugin.variant.clone(),
@@ -298,31 +326,9 @@ impl Bundle {
         let offers = offers.collect();
         let mut plugins = BTreeMap::new();
         for plugin in manifest.plugins {
-            let gpus = plugin
-                .gpus
-                .iter()
-                .map(|name| name.parse::<Gpu>())
-                .collect::<Result<_, _>>();
-            let opened = |opened: Opened| Dlopen {
-                sonames: vec![opened.soname],
-                priority: if opened.optional {
-                    Priority::Recommended
-                } else {
-                    Priority::Required
-                },
-                description: None,
-            };
+            let claim = plugin.claim(&variants)?;
             // Identical variants are stored once, and the file must run on the lowest of them.
-            plugins.entry(plugin.path).or_insert(FileClaim {
-                cpu: variants
-                    .iter()
-                    .find(|(name, _)| *name == plugin.variant)
-                    .map(|v| v.1.clone()),
-                compiled: false,
-                gpus: gpus.map_err(|error| error.to_string())?,
-                kernels: plugin.kernels,
-                dlopen: plugin.dlopen.into_iter().map(opened).collect(),
-            });
+            plugins.entry(plugin.path).or_insert(claim);
         }
         system.cpu = variants.first().map(|(_, cpu)| cpu.clone());
         let cuda = manifest

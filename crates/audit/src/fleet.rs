@@ -31,6 +31,9 @@ pub struct Choice {
     /// Why that would not work, or why there is none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub problem: Option<String>,
+    /// The [full name](FileReport::full_name) of that variant's file.
+    #[serde(skip)]
+    pub file: Option<String>,
 }
 
 /// `files` has one report for each input.
@@ -108,6 +111,7 @@ fn choose(
     Choice {
         name: offers[0].name.clone(),
         variant: best.map(|offer| offer.variant.clone()),
+        file: best.and_then(|offer| Some(files.get(offer.path.as_str())?.full_name())),
         problem,
     }
 }

@@ -12,6 +12,7 @@ use crate::Service;
 use crate::binary::{Examined, File};
 use crate::claim::{self, System};
 use crate::disk::Memo;
+use crate::neighbours::Neighbours;
 use crate::python::{self, Distribution};
 use crate::session::Session;
 use crate::target::{Packaging, Target};
@@ -22,6 +23,8 @@ pub(crate) struct Input<'a> {
     pub file: &'a File,
     pub place: Place,
     pub home: Arc<Home<'a>>,
+    /// It is for another machine than its neighbours, and its path suggests that this is meant.
+    pub is_set_apart: bool,
 }
 
 /// How a container lies in the loader's trees.
@@ -58,6 +61,7 @@ pub(crate) struct Inputs<'a> {
     pub session: &'a Session<'a>,
     pub all: Vec<Input<'a>>,
     pub leftovers: Leftovers,
+    pub neighbours: Neighbours<'a>,
     homes: Vec<Arc<Home<'a>>>,
     by_facts: HashMap<usize, usize>,
     by_name: HashMap<&'a str, Vec<usize>>,
@@ -66,6 +70,11 @@ pub(crate) struct Inputs<'a> {
 impl Input<'_> {
     pub fn shares_home(&self, other: &Input) -> bool {
         std::ptr::eq(self.home.tree, other.home.tree)
+    }
+
+    /// Whether it is one file of a folder, archive or image that makes no promise for it.
+    pub fn is_among_others(&self) -> bool {
+        self.home.tree.format != Format::File && self.file.target.packaging == Packaging::Loose
     }
 
     /// Whether `other` lies in a Python package that is imported before this file's, as far as can be told.
@@ -101,6 +110,7 @@ fn lay<'a>(session: &Session, tree: &'a Tree, outer: Option<&Home>, laid: &mut L
         file,
         place: home.place(session, file),
         home: home.clone(),
+        is_set_apart: false,
     }));
     laid.1.push(home.clone());
     for entry in tree.entries.values() {
@@ -134,6 +144,7 @@ impl<'a> Inputs<'a> {
         }
         let inputs = Self {
             session,
+            neighbours: Neighbours::new(all.iter().map(|it| (it.home.tree, it.file))),
             all,
             leftovers: Leftovers::default(),
             homes,

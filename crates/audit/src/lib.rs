@@ -18,6 +18,7 @@ mod instructions;
 mod layout;
 mod link;
 mod load;
+mod neighbours;
 mod options;
 mod page_size;
 mod pattern;

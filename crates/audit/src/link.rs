@@ -18,10 +18,10 @@ use crate::load::{Load, Remarks};
 use crate::policy::HostSymbols;
 use crate::remark::FileRemarks;
 use crate::rules::closure_isa::{self, Closures, Library};
-use crate::rules::{abi, alternatives, android, clash, dep, gpu, symbols, versions};
+use crate::rules::{self, abi, gpu};
 use crate::target::Packaging;
 use crate::view::View;
-use crate::{Error, Family, Libc, Origin, Skipped, claim, tree};
+use crate::{Error, Family, Finding, Libc, Options, Origin, Skipped, claim, tree};
 
 /// Loads run side by side in batches, so that the remarks in memory at once stay few.
 const BATCH: usize = 64;
@@ -42,28 +42,35 @@ pub(crate) fn judge(inputs: &Inputs) -> Result<Vec<FileRemarks>, Error> {
         let libraries = inputs.judge_loads(&mut remarks, beyond_inputs);
         if options.runs(Family::Isa) {
             Closures::read(inputs, &libraries)?.judge(&mut remarks);
-            alternatives::excuse(inputs, &mut remarks);
         }
     }
-    if options.runs(Family::Dep) {
-        for (index, finding) in clash::check(inputs) {
-            remarks[index].raise([finding]);
-        }
+    for rule in chosen(rules::OF_ALL, options) {
+        rule(inputs, &mut remarks);
     }
     Ok(remarks)
 }
 
+/// The rules of a table whose family is to run.
+fn chosen<'a, T>(table: &'a [(Family, T)], options: &Options) -> impl Iterator<Item = &'a T> {
+    let rows = table.iter().filter(|(family, _)| options.runs(*family));
+    rows.map(|(_, rule)| rule)
+}
+
 impl Inputs<'_> {
     /// Why the file cannot run on the device at all.
-    fn wrong_system(&self, input: &Input) -> Option<crate::Finding> {
+    fn wrong_system(&self, input: &Input) -> Option<Finding> {
         let (file, target) = (input.file, &input.file.target);
         let facts = file
             .facts
             .as_ref()
             .filter(|facts| !facts.machine.is_coprocessor())?;
         let own = claim::nearest(&input.home.systems, facts);
-        abi::wrong_system(file.name(), facts, target)
-            .or_else(|| abi::unsuited(file.name(), facts, own?))
+        let finding = abi::wrong_system(file.name(), facts, target)
+            .or_else(|| abi::unsuited(file.name(), facts, own?))?;
+        Some(match input.is_set_apart {
+            true => abi::set_apart(finding),
+            false => finding,
+        })
     }
 
     /// The rules that need no other file.
@@ -103,21 +110,16 @@ impl Inputs<'_> {
         if options.runs(Family::Abi) {
             remarks.raise(wrong.or_else(|| self.no_abi_folder(input)));
         }
-        if let Some(facts) = file.loadable() {
-            if options.runs(Family::Abi) {
-                remarks.raise(abi::layout(file.name(), facts, &file.target));
-            }
-            if options.runs(Family::Dep) {
-                remarks.raise(dep::packed_driver(input, facts));
-                remarks.raise(dep::run_path(input, facts, &self.view(input, facts)));
-                remarks.notes.extend(dep::hints(facts, &file.target));
+        if let Some(facts) = file.loadable().filter(|_| !input.is_set_apart) {
+            for rule in chosen(rules::OF_FILE, options) {
+                rule(self, input, facts, &mut remarks);
             }
         }
         remarks
     }
 
     /// An APK may hold folders for other ABIs, but not only those.
-    fn no_abi_folder(&self, input: &Input) -> Option<crate::Finding> {
+    fn no_abi_folder(&self, input: &Input) -> Option<Finding> {
         let in_folder = input.file.target.packaging == Packaging::Android;
         (in_folder && !input.home.has_abi_folder).then(|| abi::no_abi_folder(input.file))
     }
@@ -149,7 +151,10 @@ impl Inputs<'_> {
                         }
                     }
                     for (index, raised) in remarks.findings {
-                        if said.insert((index, raised.finding.message.clone())) {
+                        let Finding {
+                            severity, message, ..
+                        } = &raised.finding;
+                        if said.insert((index, Some(*severity), message.clone())) {
                             files[index].raised.push(raised);
                         }
                     }
@@ -159,7 +164,7 @@ impl Inputs<'_> {
                         }
                     }
                     for (index, note) in remarks.notes {
-                        if said.insert((index, note.clone())) {
+                        if said.insert((index, None, note.clone())) {
                             files[index].notes.push(note);
                         }
                     }
@@ -343,14 +348,8 @@ fn run_rules(load: &Load, loaded: &[bool]) -> Remarks {
             remarks.closures.push((index, object == 0, tree));
         }
     }
-    if options.runs(Family::Dep) {
-        dep::missing(load, &mut remarks);
-        symbols::check(load, &mut remarks);
-    }
-    if options.runs(Family::Abi) {
-        versions::check(load, &mut remarks);
-        abi::of_dependencies(load, &mut remarks);
-        android::check(load, &mut remarks);
+    for rule in chosen(rules::OF_LOAD, options) {
+        rule(load, &mut remarks);
     }
     remarks
 }

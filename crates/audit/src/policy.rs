@@ -69,6 +69,8 @@ struct Group {
     packed: Option<String>,
     #[serde(default)]
     vendor: bool,
+    #[serde(default)]
+    nvidia: bool,
     sonames: Vec<String>,
 }
 
@@ -162,6 +164,16 @@ impl Policy {
 /// Whether a library is the C library or the compiler's, which a system cannot start without.
 pub(crate) fn is_system_library(soname: &str, libc: Libc) -> bool {
     group(soname, libc).is_some_and(|group| group.action == Treatment::Expect)
+}
+
+/// Whether a library comes with a vendor's driver, which only some devices have.
+pub(crate) fn is_driver(soname: &str, libc: Libc) -> bool {
+    group(soname, libc).is_some_and(|group| group.action == Treatment::Forbid)
+}
+
+/// Whether a library comes with the driver of NVIDIA's GPUs.
+pub(crate) fn is_nvidias(soname: &str) -> bool {
+    group(soname, Libc::Glibc).is_some_and(|group| group.nvidia)
 }
 
 pub(crate) fn manylinux_has(soname: &str) -> bool {

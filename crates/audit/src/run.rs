@@ -1,5 +1,6 @@
 //! One audit, from the inputs to the report.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 
@@ -70,8 +71,10 @@ fn judge(session: &Session, trees: &[Tree], in_fleet: bool) -> Result<DeviceRepo
     let left_out = relevance::leave_out(&mut all.0, in_fleet);
     let inputs = Inputs::new(session, all);
     let mut report = verdict::report(&inputs, link::judge(&inputs)?);
+    let whole: BTreeSet<_> = left_out.iter().map(|(location, _)| location).collect();
     for container in trees.iter().flat_map(Container::containers) {
-        list_unchecked(container, &mut report);
+        let is_left_out = whole.contains(&container.location);
+        list_unchecked(container, is_left_out, &mut report);
     }
     let left_out = left_out
         .iter()
@@ -84,15 +87,17 @@ fn judge(session: &Session, trees: &[Tree], in_fleet: bool) -> Result<DeviceRepo
     })
 }
 
-fn list_unchecked(container: &Container<Examined>, report: &mut Report) {
+/// Of a container that was left out as a whole, only the damage is listed.
+fn list_unchecked(container: &Container<Examined>, is_left_out: bool, report: &mut Report) {
     for (path, entry) in &container.entries {
         let unchecked = |reason: &str| Unchecked::new(&container.locate(path), reason);
         match entry {
-            Entry::Skipped(reason) | Entry::Binary(Examined::Ignored(reason)) => {
-                report.ignored.push(unchecked(reason))
-            }
             Entry::Damaged(reason) | Entry::Binary(Examined::Damaged(reason)) => {
                 report.damaged.push(unchecked(reason))
+            }
+            _ if is_left_out => {}
+            Entry::Skipped(reason) | Entry::Binary(Examined::Ignored(reason)) => {
+                report.ignored.push(unchecked(reason))
             }
             Entry::Symlink(target)
                 if path.contains(".so")

@@ -63,19 +63,10 @@ impl Target {
             Claim::Bundle(claim) => Some(session.bundle(claim)?),
             _ => None,
         };
-        let (packaging, claimed) = match claim {
-            _ if options.bundle || bundle.is_some() => {
-                (Packaging::Bundle, bundle.as_ref().map(|b| b.system.clone()))
-            }
-            Claim::Wheel(tags) => (
-                Packaging::Wheel,
-                machine.and_then(|machine| System::of_wheel(tags, machine)),
-            ),
-            Claim::Android(abi) => (Packaging::Android, Some(System::of_android_folder(abi))),
-            Claim::Package(architecture) => {
-                (Packaging::Package, Some(System::of_package(architecture)))
-            }
-            _ => (Packaging::Loose, None),
+        let (packaging, claimed) = match &bundle {
+            Some(bundle) => (Packaging::Bundle, Some(bundle.system.clone())),
+            None if options.bundle => (Packaging::Bundle, None),
+            None => packaging(claim, machine),
         };
         let listed = options
             .files
@@ -85,30 +76,7 @@ impl Target {
             .or_else(|| Some(bundle.as_ref()?.file(path)))
             .unwrap_or_default();
 
-        let mut systems = session.systems(facts);
-        let stated = systems
-            .iter()
-            .chain(&claimed)
-            .find_map(|system| system.machine);
-        let given = device.cpu.as_ref().map(|spec| {
-            spec.resolve(
-                stated.and_then(Machine::arch),
-                machine.and_then(Machine::arch),
-            )
-        });
-        let given = given.transpose().map_err(|error| error.to_string())?;
-        if let Some(cpu) = given {
-            let machine = Some(cpu.arch().into());
-            systems.insert(
-                0,
-                System {
-                    source: cpu.to_string(),
-                    machine,
-                    cpu: Some(cpu),
-                    ..System::default()
-                },
-            );
-        }
+        let mut systems = device_systems(session, facts, claimed.as_ref())?;
         // An APK holds a folder for each ABI, and a device takes one of them.
         let other_abi = packaging == Packaging::Android
             && systems.iter().any(|system| {
@@ -121,26 +89,16 @@ impl Target {
             .find_map(|system| system.cpu.clone())
             .filter(|_| !other_abi);
 
-        let floor = claimed.as_ref().and_then(|claimed| claimed.cpu.clone());
-        let variant = file.cpu.clone().or_else(|| floor.clone());
+        let floor = claimed.as_ref().and_then(|claimed| claimed.cpu.as_ref());
+        let variant = file.cpu.as_ref().or(floor).cloned();
         // The selector passes over a variant that the CPU cannot run, but something must run.
-        let unselected = given
-            .as_ref()
-            .zip(variant.as_ref())
-            .is_some_and(|(given, variant)| {
-                packaging == Packaging::Bundle
-                    && Some(variant) != floor.as_ref()
-                    && !variant.requires().is_subset(given.features())
-            });
+        let unselected = packaging == Packaging::Bundle
+            && variant.as_ref() != floor
+            && (given.as_ref().zip(variant.as_ref()))
+                .is_some_and(|(given, own)| !own.requires().is_subset(given.features()));
         // A build holds each variant to its own flags, whatever CPU stands for the floor.
         let own_counts = unselected || options.bundle && file.cpu.is_some();
-        let cpu = match (given, variant) {
-            (Some(given), _) if !own_counts => Some((given, CpuSource::Given)),
-            (_, Some(variant)) => Some((variant, CpuSource::Claimed)),
-            _ => machine
-                .and_then(Machine::arch)
-                .map(|arch| (Cpu::baseline(arch), CpuSource::Baseline)),
-        };
+        let cpu = cpu(given.filter(|_| !own_counts), variant, machine);
 
         let (own_limit, claimed_limit) = glibc_limits(session, claimed.as_ref());
         let claim_holds = options.bundle || device.sysroot.is_none() && own_limit.is_none();
@@ -150,20 +108,6 @@ impl Target {
         }
         systems.extend(claimed);
 
-        let profile = device.profile.as_ref();
-        let mut provided = device.provided.clone();
-        provided.extend(profile.iter().flat_map(|profile| profile.provided.clone()));
-        provided.extend(bundle.iter().flat_map(|bundle| bundle.provided.clone()));
-        let exceptions = bundle
-            .iter()
-            .flat_map(|bundle| &bundle.policy.overrides)
-            .chain(&options.policy.overrides);
-        let page_size = device
-            .page_size
-            .or(profile.and_then(|profile| profile.page_size));
-        // Google Play asks this of every 64-bit library.
-        let is_large_paged =
-            packaging == Packaging::Android && machine.is_some_and(|it| it.bits == 64);
         Ok(Self {
             packaging,
             systems,
@@ -174,11 +118,9 @@ impl Target {
             named: session.system.or(built_for.filter(|_| claim_holds)),
             system_api: session.system.and_then(crate::System::android_api),
             glibc: own_limit.or(claimed_limit),
-            page_size: page_size
-                .or(bundle.as_ref().and_then(|bundle| bundle.page_size))
-                .unwrap_or(if is_large_paged { 16 << 10 } else { 4096 }),
-            provided,
-            policy: Policy::new(exceptions.cloned().collect()),
+            page_size: page_size(session, bundle.as_deref(), packaging, machine),
+            provided: provided(session, bundle.as_deref()),
+            policy: policy(session, bundle.as_deref()),
             file,
             passed_over: other_abi || unselected && !options.bundle,
             bundle,
@@ -259,6 +201,94 @@ impl Target {
                 .unwrap_or_default(),
         }
     }
+}
+
+/// What a file outside any bundle is shipped in, and the system which that claims.
+fn packaging(claim: &Claim, machine: Option<Machine>) -> (Packaging, Option<System>) {
+    match claim {
+        Claim::Wheel(tags) => (
+            Packaging::Wheel,
+            machine.and_then(|machine| System::of_wheel(tags, machine)),
+        ),
+        Claim::Android(abi) => (Packaging::Android, Some(System::of_android_folder(abi))),
+        Claim::Package(architecture) => {
+            (Packaging::Package, Some(System::of_package(architecture)))
+        }
+        _ => (Packaging::Loose, None),
+    }
+}
+
+/// What the options say of the system, with a named CPU first. The claim only settles that CPU's mode.
+fn device_systems(
+    session: &Session,
+    facts: Option<&Facts>,
+    claimed: Option<&System>,
+) -> Result<Vec<System>, String> {
+    let mut systems = session.systems(facts);
+    if let Some(spec) = &session.options.device.cpu {
+        let stated = systems.iter().chain(claimed).find_map(|it| it.machine);
+        let own = facts.and_then(|facts| facts.machine.arch());
+        let cpu = spec.resolve(stated.and_then(Machine::arch), own);
+        let cpu = cpu.map_err(|error| error.to_string())?;
+        let named = System {
+            source: cpu.to_string(),
+            machine: Some(cpu.arch().into()),
+            cpu: Some(cpu),
+            ..System::default()
+        };
+        systems.insert(0, named);
+    }
+    Ok(systems)
+}
+
+fn cpu(
+    given: Option<Cpu>,
+    claimed: Option<Cpu>,
+    machine: Option<Machine>,
+) -> Option<(Cpu, CpuSource)> {
+    Some(match (given, claimed) {
+        (Some(given), _) => (given, CpuSource::Given),
+        (_, Some(claimed)) => (claimed, CpuSource::Claimed),
+        _ => (Cpu::baseline(machine?.arch()?), CpuSource::Baseline),
+    })
+}
+
+fn page_size(
+    session: &Session,
+    bundle: Option<&Bundle>,
+    packaging: Packaging,
+    machine: Option<Machine>,
+) -> u64 {
+    let device = &session.options.device;
+    let profiled = device.profile.as_ref().and_then(|it| it.page_size);
+    let stated = device.page_size.or(profiled).or_else(|| bundle?.page_size);
+    // Google Play asks this of every 64-bit library.
+    let is_large = packaging == Packaging::Android && machine.is_some_and(|it| it.bits == 64);
+    stated.unwrap_or(if is_large { 16 << 10 } else { 4096 })
+}
+
+fn provided(session: &Session, bundle: Option<&Bundle>) -> Vec<String> {
+    let device = &session.options.device;
+    let profiled = device.profile.iter().flat_map(|it| &it.provided);
+    let bundled = bundle.iter().flat_map(|it| &it.provided);
+    device
+        .provided
+        .iter()
+        .chain(profiled)
+        .chain(bundled)
+        .cloned()
+        .collect()
+}
+
+/// The user's exceptions come last, and so prevail over the bundle's.
+fn policy(session: &Session, bundle: Option<&Bundle>) -> Policy {
+    let bundled = bundle.iter().flat_map(|it| &it.policy.overrides);
+    Policy::new(
+        bundled
+            .chain(&session.options.policy.overrides)
+            .cloned()
+            .collect(),
+    )
 }
 
 /// A limit on `GLIBC` versions, and who set it.

@@ -5,7 +5,9 @@ use plugsmith_elf::{Facts, Kind, Stack};
 
 use crate::binary::File;
 use crate::claim::{System, suits};
+use crate::layout::{Input, Inputs};
 use crate::load::{Load, Remarks};
+use crate::remark::FileRemarks;
 use crate::target::{Packaging, Target};
 use crate::{Finding, Libc, PageSize, Rule, Severity, Version, policy};
 
@@ -52,6 +54,13 @@ pub(crate) fn unsuited(name: &str, facts: &Facts, system: &System) -> Option<Fin
     )
 }
 
+/// `abi-arch`, for a file whose path suggests that it is meant for another machine.
+pub(crate) fn set_apart(finding: Finding) -> Finding {
+    let note =
+        "its folder or its name sets it apart, so it is assumed that this device does not run it";
+    finding.severity(Severity::Warning).note(note)
+}
+
 /// `abi-arch`, for an Android package that has nothing for the device.
 pub(crate) fn no_abi_folder(file: &File) -> Finding {
     let message = format!(
@@ -62,8 +71,12 @@ pub(crate) fn no_abi_folder(file: &File) -> Finding {
     Finding::new(Rule::AbiArch, file.arch(), message).help("add the device's ABI to the build")
 }
 
+pub(super) fn of_file(_: &Inputs, input: &Input, facts: &Facts, remarks: &mut FileRemarks) {
+    remarks.raise(layout(input.file.name(), facts, &input.file.target));
+}
+
 /// The rules about how a file is mapped.
-pub(crate) fn layout(name: &str, facts: &Facts, target: &Target) -> Vec<Finding> {
+fn layout(name: &str, facts: &Facts, target: &Target) -> Vec<Finding> {
     let libc = target.libc(facts);
     let mut findings = Vec::from_iter(page_size(name, facts, target.page_size));
     if facts.text_relocations {

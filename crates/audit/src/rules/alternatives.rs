@@ -1,18 +1,19 @@
-//! A folder may hold one library in several builds, of which the application loads one.
+//! A folder may hold a library or a program in several builds, of which one is chosen at run time.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use plugsmith_cpu::Feature;
+use plugsmith_elf::Kind;
 use plugsmith_input::Format;
 
 use crate::layout::{Input, Inputs};
 use crate::remark::{FileRemarks, Raised};
 use crate::target::Packaging;
 use crate::waiver::FEATURE_RULES;
-use crate::{Rule, policy};
+use crate::{Rule, Severity, policy};
 
 /// Excuses the instructions of each build that cannot run, where another can.
-pub(crate) fn excuse(inputs: &Inputs, remarks: &mut [FileRemarks]) {
+pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
     let fails = |remarks: &FileRemarks| {
         let mut rules = remarks.raised.iter().map(|it| it.finding.rule);
         rules.any(|rule| matches!(rule, Rule::IsaRequired | Rule::IsaUnproven))
@@ -20,8 +21,11 @@ pub(crate) fn excuse(inputs: &Inputs, remarks: &mut [FileRemarks]) {
     let mut families: BTreeMap<_, Vec<(usize, bool)>> = BTreeMap::new();
     for (index, input) in inputs.all.iter().enumerate() {
         if let Some((stem, is_tuned)) = family(input) {
-            let folder = input.file.key.rsplit_once('/').map(|it| it.0);
-            let key = (std::ptr::from_ref(input.home.tree), folder, stem);
+            let key = (
+                std::ptr::from_ref(input.home.tree),
+                input.file.folder(),
+                stem,
+            );
             families.entry(key).or_default().push((index, is_tuned));
         }
     }
@@ -83,4 +87,71 @@ fn family<'a>(input: &Input<'a>) -> Option<(&'a str, bool)> {
         None => separators.find(|&at| policy::names_a_cpu(&stem[at + 1..])),
     };
     Some((&stem[..cut.unwrap_or(stem.len())], cut.is_some()))
+}
+
+/// A file that is named after a version of a library that it needs, as `gdb-python3.9-tui` is.
+struct Build<'a> {
+    index: usize,
+    library: &'a str,
+}
+
+/// Excuses a missing library where a folder has a build for each of its versions, and another
+/// file whose name starts as theirs do lacks nothing.
+pub(super) fn for_libraries(inputs: &Inputs, remarks: &mut [FileRemarks]) {
+    let mut families: BTreeMap<_, Vec<Build>> = BTreeMap::new();
+    let mut whole = BTreeSet::new();
+    for (index, input) in inputs.all.iter().enumerate() {
+        let Some(facts) = input.file.loadable().filter(|_| input.is_among_others()) else {
+            continue;
+        };
+        let (tree, name) = (std::ptr::from_ref(input.home.tree), input.file.name());
+        let place = (tree, input.file.folder(), facts.kind == Kind::Program);
+        let mut findings = remarks[index].raised.iter().map(|it| &it.finding);
+        if findings.all(|it| it.rule != Rule::DepMissing && it.severity != Severity::Error) {
+            whole.insert((place, name));
+        }
+        for library in &facts.needed {
+            if let Some(parts) = around_version(name, library) {
+                let builds = families.entry((place, parts)).or_default();
+                builds.push(Build { index, library });
+            }
+        }
+    }
+    for (&(place, [start, ..]), builds) in &families {
+        // Outside a root file system, an input that ships one version is meant to ship them all.
+        let is_shipped = |build: &Build| {
+            let input = &inputs.all[build.index];
+            let library = inputs.named(input, build.library);
+            !input.home.is_root && library.is_some_and(|it| it.shares_home(input))
+        };
+        let next = whole.range((place, start)..).next();
+        let runs = next.filter(|(own, name)| *own == place && name.starts_with(start));
+        let Some((_, runs)) = runs.filter(|_| builds.len() > 1 && !builds.iter().any(is_shipped))
+        else {
+            continue;
+        };
+        for build in builds {
+            let findings = remarks[build.index]
+                .raised
+                .iter_mut()
+                .map(|it| &mut it.finding);
+            for finding in
+                findings.filter(|it| it.rule == Rule::DepMissing && it.subject == build.library)
+            {
+                finding.severity = Severity::Warning;
+                finding.notes.insert(0, format!(
+                    "it is one of {} builds for versions of that library, and it is assumed that {runs} is chosen instead",
+                    builds.len()
+                ));
+            }
+        }
+    }
+}
+
+/// For `gdb-python3.9-tui` and `libpython3.9.so.1.0`, this is `gdb-`, `python` and `-tui`.
+fn around_version<'a>(name: &'a str, library: &'a str) -> Option<[&'a str; 3]> {
+    let versioned = library.strip_prefix("lib")?.split(".so").next()?;
+    let stem = versioned.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
+    let (start, end) = name.split_once(versioned)?;
+    (stem != versioned && !matches!(start, "" | "lib")).then_some([start, stem, end])
 }

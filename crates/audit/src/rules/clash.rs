@@ -7,6 +7,7 @@ use plugsmith_elf::{Facts, Kind};
 use plugsmith_input::Format;
 
 use crate::layout::Inputs;
+use crate::remark::FileRemarks;
 use crate::{Finding, Rule};
 
 const LIBSTDCXX: &str = "libstdc++.so.6";
@@ -20,8 +21,7 @@ struct Library<'a> {
     facts: &'a Facts,
 }
 
-/// Each finding, with the input that it is about.
-pub(crate) fn check(inputs: &Inputs) -> Vec<(usize, Finding)> {
+pub(super) fn check(inputs: &Inputs, remarks: &mut [FileRemarks]) {
     // What is shipped together, or named together, is for one process. A whole system is not.
     let mut processes: BTreeMap<_, Vec<Library>> = BTreeMap::new();
     for (index, input) in inputs
@@ -40,7 +40,9 @@ pub(crate) fn check(inputs: &Inputs) -> Vec<(usize, Finding)> {
     }
     let each =
         |libraries: &Vec<Library>| [leaked_libstdcxx(libraries), second_openmp(libraries)].concat();
-    processes.values().flat_map(each).collect()
+    for (index, finding) in processes.values().flat_map(each) {
+        remarks[index].raise([finding]);
+    }
 }
 
 fn leaked_libstdcxx(libraries: &[Library]) -> Vec<(usize, Finding)> {

@@ -1,18 +1,20 @@
 //! `dep-missing`, `dep-driver` and `dep-runpath`.
 
-use plugsmith_elf::loader::{Failure, FileSystem, Link, Reason, Request, Root, expand};
+use plugsmith_elf::loader::{Entry, Failure, FileSystem, Link, Reason, Request, Root, expand};
 use plugsmith_elf::{Facts, Kind};
+use plugsmith_gpu::Gpu;
 use plugsmith_input::Format;
 
 use super::words::some;
-use crate::layout::Input;
+use crate::layout::{Input, Inputs};
 use crate::load::{Load, Remarks};
-use crate::target::{Packaging, Target};
-use crate::view::{self, View};
+use crate::remark::FileRemarks;
+use crate::target::Packaging;
+use crate::view;
 use crate::{Finding, Libc, Origin, Rule, Severity, Treatment, policy};
 
 /// `dep-missing`, for every request of a load.
-pub(crate) fn missing(load: &Load, remarks: &mut Remarks) {
+pub(super) fn missing(load: &Load, remarks: &mut Remarks) {
     let building = load.inputs.session.options.bundle;
     for link in load.closure.links() {
         let (asker, name) = (load.name(link.from), &link.name);
@@ -69,13 +71,28 @@ fn is_auxiliary(load: &Load, object: usize) -> bool {
 }
 
 fn not_found(load: &Load, link: &Link, failure: &Failure) -> Finding {
-    let (asker, name, target) = (load.name(link.from), &link.name, load.target());
+    let (asker, name) = (load.name(link.from), &link.name);
     let verb = match link.request {
         Request::Needed => "needs",
         Request::Interpreter => "is started by",
         Request::Dlopen(_) => "opens",
     };
-    let elsewhere = load.inputs.named(load.root, name);
+    let (severity, fate) = fate(load, name);
+    let message = format!("{asker} {verb} {name}, which {fate}");
+    let mut finding = Finding::new(Rule::DepMissing, name, message).severity(severity);
+    if severity == Severity::Error
+        && failure.refused.is_empty()
+        && let Some(assumption) = assumption(load, link)
+    {
+        finding = finding.severity(Severity::Warning).note(assumption);
+    }
+    finding.notes.extend(search_notes(load, link, failure));
+    finding.help(advice(load, link, failure, severity))
+}
+
+/// What a missing library weighs, and the end of the sentence about it.
+fn fate(load: &Load, name: &str) -> (Severity, &'static str) {
+    let target = load.target();
     let in_bundle = target.packaging == Packaging::Bundle;
     let breaks_tag = target.is_portable_wheel()
         && target.policy.treatment(name, load.libc) == Treatment::Bundle
@@ -86,7 +103,7 @@ fn not_found(load: &Load, link: &Link, failure: &Failure) -> Finding {
     } else {
         Severity::Warning
     };
-    let fate = match elsewhere {
+    let fate = match load.inputs.named(load.root, name) {
         _ if load.view.complete && !load.inputs.session.options.bundle => {
             "the device's loader would not find"
         }
@@ -96,83 +113,129 @@ fn not_found(load: &Load, link: &Link, failure: &Failure) -> Finding {
         None if breaks_tag => "is in neither the wheel, its requirements nor its tag's policy",
         None => "not every device has",
     };
-    let message = format!("{asker} {verb} {name}, which {fate}");
-    let mut finding = Finding::new(Rule::DepMissing, name, message).severity(severity);
-    for (place, why) in &failure.refused {
-        finding
-            .notes
-            .push(format!("{} was not taken: {why}", load.show(place)));
-    }
-    let mut searched: Vec<_> = failure
-        .searched
-        .iter()
-        .map(|place| load.show(place))
-        .collect();
-    searched.dedup();
-    if !searched.is_empty() {
-        finding
-            .notes
-            .push(format!("searched {}", some(&searched, 6)));
-    }
+    (severity, fate)
+}
 
-    let asker_file = load.closure.objects[link.from].file.as_ref();
-    let beside = asker_file
-        .filter(|_| !name.contains('/'))
-        .map(|(place, _)| place.parent().join(name));
-    let beside = beside
-        .filter(|place| matches!(load.view.open(place), plugsmith_elf::loader::Entry::Elf(_)));
-    let inherits_nothing = load.libc != Libc::Musl
-        && load.closure.ancestry(link.from).skip(1).any(|above| {
-            load.closure.objects[above]
-                .facts()
-                .is_some_and(|f| f.runpath.is_some())
-        });
-    if inherits_nothing && asker_file.is_some_and(|(_, facts)| facts.run_path().is_empty()) {
-        finding.notes.push(format!(
-            "{asker} has no run path, and a RUNPATH does not pass on to a library's own libraries"
+/// How a library of a larger input may work without what the loader would not find. No program of
+/// the input links to it, so only the code that opens it knows when and how it is loaded.
+fn assumption(load: &Load, link: &Link) -> Option<String> {
+    let (root, neighbours) = (load.root, &load.inputs.neighbours);
+    if !root.is_among_others() || root.file.loadable()?.kind != Kind::Library {
+        return None;
+    }
+    if lies_beside(load, link) {
+        let asker = &load.inputs.all[load.input(link.from)?];
+        let program = neighbours.program_with(asker.home.tree, asker.file)?;
+        return Some(format!(
+            "it is assumed that a program that comes with it, such as {program}, sets the library path or loads {} first",
+            link.name
         ));
     }
+    let device = &load.inputs.session.options.device;
+    let mut gpus = (device.gpus.iter()).chain(device.profile.iter().flat_map(|it| &it.gpus));
+    let is_due = policy::is_nvidias(&link.name) && gpus.any(|it| matches!(it, Gpu::Nvidia(_)));
+    let in_load = || {
+        load.origins
+            .iter()
+            .filter(|it| **it == Origin::Input)
+            .count()
+    };
+    let is_optional = policy::is_driver(&link.name, load.libc)
+        && !is_due
+        && in_load() < neighbours.size(root.home.tree);
+    is_optional.then(|| {
+        let opened = load.name(0);
+        format!("it is assumed that {opened} is opened only on a device that has this driver")
+    })
+}
+
+/// Whether the library lies in the folder of the file that asks for it.
+fn lies_beside(load: &Load, link: &Link) -> bool {
+    let asker = load.closure.objects[link.from].file.as_ref();
+    asker.is_some_and(|(place, _)| {
+        !link.name.contains('/')
+            && matches!(
+                load.view.open(&place.parent().join(&link.name)),
+                Entry::Elf(_)
+            )
+    })
+}
+
+/// Where the loader looked, and what it passed over.
+fn search_notes(load: &Load, link: &Link, failure: &Failure) -> Vec<String> {
+    let refused = failure.refused.iter();
+    let mut notes: Vec<_> = refused
+        .map(|(place, why)| format!("{} was not taken: {why}", load.show(place)))
+        .collect();
+    let mut searched: Vec<_> = failure.searched.iter().map(|it| load.show(it)).collect();
+    searched.dedup();
+    if !searched.is_empty() {
+        notes.push(format!("searched {}", some(&searched, 6)));
+    }
+    let facts = |object: usize| load.closure.objects[object].facts();
+    let mut above = load.closure.ancestry(link.from).skip(1).filter_map(facts);
+    if load.libc != Libc::Musl
+        && above.any(|facts| facts.runpath.is_some())
+        && facts(link.from).is_some_and(|facts| facts.run_path().is_empty())
+    {
+        notes.push(format!(
+            "{} has no run path, and a RUNPATH does not pass on to a library's own libraries",
+            load.name(link.from)
+        ));
+    }
+    notes
+}
+
+fn advice(load: &Load, link: &Link, failure: &Failure, severity: Severity) -> String {
+    let (asker, name) = (load.name(link.from), &link.name);
     if !failure.refused.is_empty() {
-        finding.help(format!(
-            "replace it with a library for {}",
-            load.root.file.arch()
-        ))
-    } else if beside.is_some() {
-        finding.help(format!(
-            "it lies beside {asker}: link that with -Wl,-rpath,'$ORIGIN'"
-        ))
-    } else if let Some(other) = elsewhere {
-        finding.help(format!(
-            "it lies at {}: give {asker} a run path from $ORIGIN to there",
-            other.file.key
-        ))
-    } else if target.policy.treatment(name, load.libc) == Treatment::Forbid {
-        finding.help("it comes with the vendor's driver: install that, or open the library with dlopen and go on without it")
+        format!("replace it with a library for {}", load.root.file.arch())
+    } else if lies_beside(load, link) {
+        format!("it lies beside {asker}: link that with -Wl,-rpath,'$ORIGIN'")
+    } else if let Some(other) = load.inputs.named(load.root, name) {
+        let path = &other.file.key;
+        format!("it lies at {path}: give {asker} a run path from $ORIGIN to there")
+    } else if load.target().policy.treatment(name, load.libc) == Treatment::Forbid {
+        "it comes with the vendor's driver: install that, or open the library with dlopen and go on without it".into()
     } else if severity == Severity::Warning {
-        finding.help("ship it beside the file, or describe the device with --sysroot, --device or --provided")
+        "ship it beside the file, or describe the device with --sysroot, --device or --provided"
+            .into()
     } else {
-        finding.help("bundle it or install it; if the host application loads it first, name it with --provided")
+        "bundle it or install it; if the host application loads it first, name it with --provided"
+            .into()
     }
 }
 
 /// `dep-driver`.
-pub(crate) fn packed_driver(input: &Input, facts: &Facts) -> Option<Finding> {
+pub(super) fn packed_driver(_: &Inputs, input: &Input, facts: &Facts, remarks: &mut FileRemarks) {
     let target = &input.file.target;
     let container = match (target.packaging, input.home.tree.format) {
-        _ if facts.kind != Kind::Library => return None,
+        _ if facts.kind != Kind::Library => return,
         (Packaging::Bundle, _) => "bundle",
         (Packaging::Wheel, _) => "wheel",
         (Packaging::Android, _) | (_, Format::Android) => "Android package",
-        _ => return None,
+        _ => return,
     };
     let file = input.file.name();
-    facts.soname.as_deref().into_iter().chain([file]).find_map(|name| {
+    let finding = |name: &str| {
         let name = without_hash(name);
-        let what = target.policy.objection_to_packing(&name, target.libc(facts))?;
-        let finding = Finding::new(Rule::DepDriver, name, format!("{file} is {what}, and is packed into the {container}"));
-        let finding = finding.note("it hides the device's own copy, which is the only one that matches the rest of its system");
-        Some(finding.help("leave it out; link against it or a stub of it, or open it with dlopen"))
-    })
+        let what = target
+            .policy
+            .objection_to_packing(&name, target.libc(facts))?;
+        let message = format!("{file} is {what}, and is packed into the {container}");
+        let finding = Finding::new(Rule::DepDriver, name, message)
+            .note("it hides the device's own copy, which is the only one that matches the rest of its system")
+            .help("leave it out; link against it or a stub of it, or open it with dlopen");
+        Some(finding)
+    };
+    remarks.raise(
+        facts
+            .soname
+            .as_deref()
+            .into_iter()
+            .chain([file])
+            .find_map(finding),
+    );
 }
 
 /// auditwheel renames what it copies: `libcuda.so.1` becomes `libcuda-1a2b3c4d.so.1`.
@@ -189,8 +252,8 @@ fn without_hash(name: &str) -> String {
 }
 
 /// `dep-runpath`.
-pub(crate) fn run_path(input: &Input, facts: &Facts, view: &View) -> Vec<Finding> {
-    let name = input.file.name();
+pub(super) fn run_path(inputs: &Inputs, input: &Input, facts: &Facts, remarks: &mut FileRemarks) {
+    let (name, view) = (input.file.name(), inputs.view(input, facts));
     let platform = input.file.target.platform(facts);
     let mut findings: Vec<Finding> = Vec::new();
     for entry in facts.run_path() {
@@ -220,7 +283,8 @@ pub(crate) fn run_path(input: &Input, facts: &Facts, view: &View) -> Vec<Finding
             Root::Device if input.home.installed => false,
             // A file by itself has no artifact around it; what is there shows the intended layout.
             Root::Host | Root::Device => {
-                view::leaves(entry.split_once('/').map_or("", |(_, rest)| rest)) && !exists()
+                let below = entry.split_once('/').map_or("", |(_, rest)| rest);
+                view::leaves(&format!("{}/{below}", input.file.folder())) && !exists()
             }
         } {
             (
@@ -240,11 +304,12 @@ pub(crate) fn run_path(input: &Input, facts: &Facts, view: &View) -> Vec<Finding
             );
         }
     }
-    findings
+    remarks.raise(findings);
 }
 
 /// A line about libraries that the file may open without declaring them.
-pub(crate) fn hints(facts: &Facts, target: &Target) -> Option<String> {
+pub(super) fn hints(_: &Inputs, input: &Input, facts: &Facts, remarks: &mut FileRemarks) {
+    let target = &input.file.target;
     let declared = |name: &String| {
         target
             .file
@@ -258,5 +323,9 @@ pub(crate) fn hints(facts: &Facts, target: &Target) -> Option<String> {
         .iter()
         .filter(|name| !declared(name) && !resolved(name))
         .collect();
-    (!hints.is_empty()).then(|| format!("calls dlopen, and names {}", some(&hints, 8)))
+    if !hints.is_empty() {
+        remarks
+            .notes
+            .push(format!("calls dlopen, and names {}", some(&hints, 8)));
+    }
 }

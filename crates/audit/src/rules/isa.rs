@@ -252,7 +252,16 @@ fn site(site: &plugsmith_isa::Site) -> Site {
         address: site.address,
         instruction: site.instruction.clone(),
         function: site.function.clone(),
-        file,
+        file: file.as_deref().map(source_path),
         line,
+    }
+}
+
+/// A build that maps its project's folder to `.` makes a source's whole path look relative. A reader
+/// of the debug information then puts the compiler's folder, which is mapped too, in front of it.
+fn source_path(joined: &str) -> String {
+    match joined.rsplit_once("/./") {
+        Some((folder, own)) if !folder.starts_with('/') => own.to_owned(),
+        _ => joined.replace("/./", "/"),
     }
 }

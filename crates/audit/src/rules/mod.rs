@@ -1,13 +1,49 @@
-//! The rules. Each is a function from facts and a device to findings.
+//! The rules. Each is a function from facts and a device to findings, and has a row in one of the
+//! tables here. The rows of a table run in order, each only if its family does.
 
 pub mod abi;
-pub mod alternatives;
-pub(crate) mod android;
-pub mod clash;
+mod alternatives;
+mod android;
+mod clash;
 pub mod closure_isa;
-pub mod dep;
+mod dep;
 pub mod gpu;
 pub mod isa;
-pub mod symbols;
-pub mod versions;
+mod symbols;
+mod versions;
 mod words;
+
+use plugsmith_elf::Facts;
+
+use crate::Family;
+use crate::layout::{Input, Inputs};
+use crate::load::{Load, Remarks};
+use crate::remark::FileRemarks;
+
+type OfFile = fn(&Inputs, &Input, &Facts, &mut FileRemarks);
+type OfLoad = fn(&Load, &mut Remarks);
+type OfAll = fn(&Inputs, &mut [FileRemarks]);
+
+/// The rules about one library or program.
+pub(crate) const OF_FILE: &[(Family, OfFile)] = &[
+    (Family::Abi, abi::of_file),
+    (Family::Dep, dep::packed_driver),
+    (Family::Dep, dep::run_path),
+    (Family::Dep, dep::hints),
+];
+
+/// The rules about a file with the libraries that it loads.
+pub(crate) const OF_LOAD: &[(Family, OfLoad)] = &[
+    (Family::Dep, dep::missing),
+    (Family::Dep, symbols::check),
+    (Family::Abi, versions::check),
+    (Family::Abi, abi::of_dependencies),
+    (Family::Abi, android::check),
+];
+
+/// The rules about all the inputs together. They run last, and get the remarks on each input.
+pub(crate) const OF_ALL: &[(Family, OfAll)] = &[
+    (Family::Isa, alternatives::for_cpus),
+    (Family::Dep, alternatives::for_libraries),
+    (Family::Dep, clash::check),
+];

@@ -1,6 +1,7 @@
 //! `dep-symbol`: every reference is bound as `RTLD_NOW` would bind it.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use plugsmith_elf::loader::{Object, Request, defines};
@@ -11,7 +12,7 @@ use super::words::some;
 use crate::load::{Load, Remarks};
 use crate::policy::HostSymbols;
 use crate::target::Packaging;
-use crate::{Family, Finding, Libc, Origin, Rule, Skipped};
+use crate::{Family, Finding, Libc, Origin, Rule, Severity, Skipped};
 
 /// One file's findings stop here, and the last says how many more there are.
 const MOST_FINDINGS: usize = 1000;
@@ -63,7 +64,8 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
                 .skipped
                 .push((load.owner(object), Skipped::new(Rule::DepSymbol, reason)));
         }
-        if let Some(program) = host_program(load, &undefined) {
+        let opener = opener(load, &undefined);
+        if let Some((program, Kind::Program)) = opener {
             let note = format!(
                 "{} is taken for a plugin of {program}, which has the symbols that it lacks",
                 load.name(object)
@@ -74,6 +76,13 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
         undefined.sort_by_key(|symbol| symbol.name);
         for (index, symbol) in undefined.iter().enumerate().take(MOST_FINDINGS) {
             let mut finding = finding(load, object, symbol);
+            if let Some((library, _)) = opener {
+                finding.severity = Severity::Warning;
+                let note = format!(
+                    "it is assumed to be a module of {library}, which lies beside it and has that symbol"
+                );
+                finding.notes.insert(0, note);
+            }
             if index + 1 == MOST_FINDINGS && undefined.len() > MOST_FINDINGS {
                 finding.notes.push(format!(
                     "and {} more symbols",
@@ -85,23 +94,36 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
     }
 }
 
-/// A program beside the library that exports some of these symbols, and whose own libraries have the rest.
-fn host_program<'a>(load: &Load<'a>, undefined: &[Symbol]) -> Option<&'a str> {
+/// The name and kind of a file that may open this library as its plugin: a program of the same
+/// system, or else a library in the same folder. It exports some of these symbols, and its own
+/// libraries have the rest.
+fn opener<'a>(load: &Load<'a>, undefined: &[Symbol]) -> Option<(&'a str, Kind)> {
     let (inputs, root) = (load.inputs, load.root);
-    root.file
-        .loadable()
-        .filter(|it| it.kind == Kind::Library && !undefined.is_empty())?;
-    let mut neighbours = inputs.all.iter().filter(|it| it.shares_home(root));
-    let hosts = |program: &Facts| {
+    let own = root.file.loadable().filter(|it| it.kind == Kind::Library)?;
+    let serves = |host: &Facts| {
         let libraries =
-            || (program.needed.iter()).filter_map(|name| inputs.named(root, name)?.file.loadable());
-        let own = |symbol: &Symbol| defines(load.libc, program, symbol);
-        undefined.iter().any(own)
+            || (host.needed.iter()).filter_map(|name| inputs.named(root, name)?.file.loadable());
+        let has = |symbol: &Symbol| defines(load.libc, host, symbol);
+        host.machine == own.machine
+            && undefined.iter().any(has)
             && (undefined.iter())
-                .all(|it| own(it) || libraries().any(|library| defines(load.libc, library, it)))
+                .all(|it| has(it) || libraries().any(|library| defines(load.libc, library, it)))
     };
-    let is_host = |it: &&Arc<Facts>| it.kind == Kind::Program && hosts(it);
-    neighbours.find_map(|it| it.file.loadable().filter(is_host).map(|_| it.file.name()))
+    let of_kind = |kind: Kind| {
+        let mut tried = HashSet::new();
+        let hosts = undefined.iter();
+        let mut hosts = hosts.flat_map(|it| inputs.neighbours.hosts_with(root.home.tree, it.name));
+        let host = hosts.find(|&file| {
+            (kind == Kind::Program || file.folder() == root.file.folder())
+                && tried.insert(std::ptr::from_ref(file))
+                && file
+                    .loadable()
+                    .is_some_and(|it| it.kind == kind && serves(it))
+        })?;
+        Some((host.name(), kind))
+    };
+    let may_be_module = root.is_among_others() || load.target().packaging == Packaging::Package;
+    of_kind(Kind::Program).or_else(|| may_be_module.then(|| of_kind(Kind::Library))?)
 }
 
 /// Why a scope's symbols are not all known, if they are not.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use plugsmith_audit::{Certainty, FileReport, Report};
 use serde_json::{Value, json};
 
-use super::summary::{Judged, unused_waivers};
+use super::summary::{Judged, ignored, unused_waivers};
 
 /// One report with all findings, and for each file the names of the devices of each of its findings.
 pub fn merged(devices: &[Judged]) -> (Report, Vec<Vec<Vec<&str>>>) {
@@ -38,8 +38,7 @@ pub fn merged(devices: &[Judged]) -> (Report, Vec<Vec<Vec<&str>>>) {
             }
         }
     }
-    let ignored = devices.iter().flat_map(|it| &it.report.ignored);
-    let mut ignored: Vec<_> = ignored.cloned().collect();
+    let mut ignored: Vec<_> = ignored(devices).into_iter().cloned().collect();
     ignored.sort_by(|a, b| (&a.path, &a.member, &a.reason).cmp(&(&b.path, &b.member, &b.reason)));
     ignored.dedup();
     (merged.ignored, merged.unused_waivers) = (ignored, unused_waivers(devices));

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use plugsmith_audit::{Choice, FileReport, Finding, Report, Rule, Severity, Verdict, Waiver};
+use plugsmith_audit::{
+    Choice, CpuSource, FileReport, Finding, Report, Rule, Severity, Unchecked, Verdict, Waiver,
+};
 
 use super::words;
 
@@ -19,12 +21,23 @@ pub struct Judged {
 
 /// Findings that are alike.
 pub struct Cause<'a> {
-    /// The first of them, and its file.
+    /// The first of them in a file that is most likely to be loaded, and that file.
     pub example: (&'a Finding, &'a FileReport),
+    likelihood: Likelihood,
     pub subjects: BTreeSet<&'a str>,
     /// By their whole names.
-    pub files: BTreeMap<String, &'a str>,
+    pub files: BTreeSet<String>,
     pub devices: Vec<&'a str>,
+}
+
+/// How likely a device is to load a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likelihood {
+    /// It was judged for another CPU than the device's, as a variant that is passed over is.
+    Unlikely,
+    Possible,
+    /// It is the variant that the selector tries first.
+    Chosen,
 }
 
 impl Cause<'_> {
@@ -36,7 +49,7 @@ impl Cause<'_> {
             lines.push(format!("for {}", some(self.subjects.iter().copied(), 8)));
         }
         if self.files.len() > 1 {
-            let names = some(self.files.values().copied(), 5);
+            let names = some_files(&self.files, 5);
             lines.push(format!("in {} files: {names}", self.files.len()));
         }
         lines.extend(in_fleet.then(|| format!("on {}", some(self.devices.iter().copied(), 8))));
@@ -45,13 +58,52 @@ impl Cause<'_> {
 }
 
 /// `a, b and 5 more`.
-pub fn some<'a>(names: impl ExactSizeIterator<Item = &'a str>, shown: usize) -> String {
-    let more = names.len().saturating_sub(shown);
-    let first: Vec<_> = names.take(shown).map(|name| shortened(name, 48)).collect();
-    match more {
-        0 => first.join(", "),
-        _ => format!("{} and {more} more", first.join(", ")),
+fn some<'a>(names: impl ExactSizeIterator<Item = &'a str>, shown: usize) -> String {
+    let all = names.len();
+    listed(names.take(shown).map(|name| shortened(name, 48)), all)
+}
+
+/// The same for files, each with enough of its path to tell it from the others.
+fn some_files(paths: &BTreeSet<String>, shown: usize) -> String {
+    let names = paths.iter().take(shown).map(|path| distinct(path, paths));
+    listed(names, paths.len())
+}
+
+/// As many of the first names as fit on a line, and how many more there are of `all`.
+fn listed(names: impl Iterator<Item = String>, all: usize) -> String {
+    const WIDEST: usize = 150;
+    let (mut first, mut width) = (Vec::new(), 0);
+    for name in names {
+        width += name.chars().count() + 2;
+        if width > WIDEST && first.len() > 1 {
+            break;
+        }
+        first.push(name);
     }
+    match all - first.len() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}
+
+/// The shortest end of a path that none of the others has, less the folders that all of that name share.
+fn distinct(path: &str, paths: &BTreeSet<String>) -> String {
+    let parts: Vec<&str> = path.rsplit('/').collect();
+    let shared = |other: &String| {
+        let pairs = other.rsplit('/').zip(&parts);
+        pairs.take_while(|(theirs, own)| theirs == *own).count()
+    };
+    let namesakes = paths.iter().filter(|other| *other != path).map(shared);
+    let namesakes: BTreeSet<usize> = namesakes.filter(|&shared| shared > 0).collect();
+    let Some((&least, &most)) = namesakes.first().zip(namesakes.last()) else {
+        return shortened(parts[0], 48);
+    };
+    let mut end: Vec<&str> = parts.iter().copied().take(most + 1).collect();
+    if least > 2 {
+        end.splice(1..least, ["…"]);
+    }
+    end.reverse();
+    end.join("/")
 }
 
 /// A text without its middle, if it has more than `most` characters.
@@ -85,7 +137,13 @@ pub fn causes(devices: &[Judged]) -> Vec<Cause<'_>> {
 fn group(devices: &[Judged], by_subject: bool) -> Vec<Cause<'_>> {
     let mut causes: BTreeMap<(Severity, Rule, &str), Cause> = BTreeMap::new();
     for device in devices {
+        let chosen: BTreeSet<_> = device.plugins.iter().flat_map(|it| &it.file).collect();
         for file in &device.report.files {
+            let likelihood = match file.cpu_source {
+                _ if chosen.contains(&file.full_name()) => Likelihood::Chosen,
+                Some(CpuSource::Claimed) => Likelihood::Unlikely,
+                _ => Likelihood::Possible,
+            };
             for finding in &file.findings {
                 let subject = finding.subject.as_str();
                 let is_cause =
@@ -97,12 +155,16 @@ fn group(devices: &[Judged], by_subject: bool) -> Vec<Cause<'_>> {
                 );
                 let cause = causes.entry(key).or_insert_with(|| Cause {
                     example: (finding, file),
+                    likelihood,
                     subjects: BTreeSet::new(),
-                    files: BTreeMap::new(),
+                    files: BTreeSet::new(),
                     devices: Vec::new(),
                 });
                 cause.subjects.insert(subject);
-                cause.files.insert(file.full_name(), file.name());
+                cause.files.insert(file.full_name());
+                if likelihood > cause.likelihood {
+                    (cause.example, cause.likelihood) = ((finding, file), likelihood);
+                }
                 if cause
                     .devices
                     .last()
@@ -146,30 +208,46 @@ pub fn skipped(devices: &[Judged]) -> Vec<(&str, String)> {
         .collect()
 }
 
+/// What some device passed over and no device was judged by.
+pub fn ignored(devices: &[Judged]) -> Vec<&Unchecked> {
+    let files = devices.iter().flat_map(|device| &device.report.files);
+    let judged: BTreeSet<String> = files.map(FileReport::full_name).collect();
+    let holds_judged = |file: &Unchecked| {
+        let name = whole_name(file);
+        let has_below = |folder: String| {
+            let next = judged.range(folder.clone()..).next();
+            next.is_some_and(|it| it.starts_with(&folder))
+        };
+        judged.contains(&name) || has_below(format!("{name}/")) || has_below(format!("{name}!/"))
+    };
+    let all = devices.iter().flat_map(|device| &device.report.ignored);
+    all.filter(|it| devices.len() == 1 || !holds_judged(it))
+        .collect()
+}
+
+fn whole_name(file: &Unchecked) -> String {
+    match &file.member {
+        Some(member) => format!("{}!/{member}", file.path),
+        None => file.path.trim_end_matches('/').to_owned(),
+    }
+}
+
 /// What was not looked at, and the waivers that matched nothing on any device.
 pub fn remarks(devices: &[Judged]) -> Vec<String> {
-    let mut ignored: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    for file in devices.iter().flat_map(|device| &device.report.ignored) {
+    let mut reasons: BTreeMap<&str, BTreeSet<String>> = BTreeMap::new();
+    for file in ignored(devices) {
         let kind = if file.reason.starts_with("a link to") {
             "a link that leads out of the input"
         } else {
             &file.reason
         };
-        ignored
-            .entry(kind)
-            .or_default()
-            .insert(file.member.as_ref().unwrap_or(&file.path));
+        reasons.entry(kind).or_default().insert(whole_name(file));
     }
-    let line = |(reason, files): (&str, BTreeSet<&str>)| {
-        let names = files
-            .iter()
-            .map(|path| path.rsplit('/').next().unwrap_or(path));
-        format!("skipped {}: {reason}", some(names, 2))
-    };
+    let line = |(reason, files)| format!("skipped {}: {reason}", some_files(&files, 2));
     let unused = unused_waivers(devices).into_iter();
     unused
         .map(|it| words::unused(&it))
-        .chain(ignored.into_iter().map(line))
+        .chain(reasons.into_iter().map(line))
         .collect()
 }
 

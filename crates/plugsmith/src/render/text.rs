@@ -234,10 +234,12 @@ impl Page {
         let details = details.take(if finding.severity == Severity::Error {
             2
         } else {
-            0
+            // A finding that weighs less than its rule usually does says why in its first line.
+            usize::from(finding.rule.severity() == Severity::Error)
         });
+        let details = details.map(|line| summary::shortened(&line, LONGEST));
         for line in details.chain(cause.reach(in_fleet)) {
-            self.detail(&summary::shortened(&line, LONGEST));
+            self.detail(&line);
         }
         if let Some(help) = &finding.help {
             self.line(2, NOTE, "help", &format!(": {help}"));

@@ -1,8 +1,8 @@
 //! RISC-V's compressed instructions.
 
 use super::lifter::{Lifter, source};
-use crate::coarse::riscv::{RA, SP, scattered};
 use crate::coarse::encoding::{bits, signed};
+use crate::coarse::riscv::{RA, SP, scattered};
 use crate::exact::emit::{bit, vector};
 use crate::exact::ir::Binary::{Add, And, Equal, Mul, Or, Sar, Shl, Shr, Sub, Xor};
 use crate::exact::ir::Operand::{Imm, Reg as R};

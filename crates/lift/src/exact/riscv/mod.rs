@@ -13,8 +13,8 @@ use super::ir::Binary::{
 };
 use super::ir::Operand::{self, Address, Imm, Reg as R, Unknown};
 use super::ir::{Binary, Flow, Instruction, Op, Reg, System};
-use crate::coarse::riscv::scattered;
 use crate::coarse::encoding::{bits, halfword, signed};
+use crate::coarse::riscv::scattered;
 use lifter::{Lifter, source};
 
 const AUIPC: u32 = 0x17;
