@@ -274,12 +274,15 @@ pub fn matrix(devices: &[Judged]) -> Vec<Vec<String>> {
     let row = |device: &Judged| {
         let cell = |&name: &&str| {
             let choices = device.plugins.iter().filter(|it| it.name == name);
+            let problems: BTreeSet<_> = choices
+                .clone()
+                .flat_map(|it| it.problem.as_deref())
+                .collect();
             match choices.min_by_key(|it| it.problem.is_some()) {
-                Some(Choice {
-                    problem: Some(problem),
-                    ..
-                }) => format!("none: {problem}"),
-                Some(choice) => choice.variant.clone().unwrap_or_default(),
+                Some(choice) if choice.problem.is_none() => {
+                    choice.variant.clone().unwrap_or_default()
+                }
+                Some(_) => format!("none: {}", Vec::from_iter(problems).join("; ")),
                 None => "none: no bundle for this machine has it".to_owned(),
             }
         };

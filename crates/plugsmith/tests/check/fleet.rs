@@ -213,3 +213,71 @@ fn a_fingerprint_outlives_the_versions_in_a_path() {
     );
     assert_ne!(first, fingerprint("c.zip", "acme-1.2.0-linux/libb.so"));
 }
+
+#[test]
+fn a_report_on_two_machines_names_what_each_device_would_load() {
+    let bench = Bench::new();
+    bench.write(
+        "a.c",
+        USES_DLOPEN.to_owned() + "int half(unsigned a, int b) { return a >> b; }",
+    );
+    let manifest =
+        "[package]\nname = \"acme\"\nversion = \"1.0.0\"\n[plugin.fast]\nsources = [\"a.c\"]
+        [target.aarch64-unknown-linux-gnu]\nvariants = [\"armv8-a\"]
+        [target.x86_64-unknown-linux-gnu]\nvariants = [\"x86-64\", \"x86-64-v3\"]";
+    bench.write("plugsmith.toml", manifest);
+    bench.plugsmith(["build"]).exits(0);
+    let check = |cpus: [&str; 2], format: &str| {
+        let device = |cpu| format!("[[device]]\nname = \"{cpu}\"\ncpu = \"{cpu}\"\n");
+        bench.write(
+            "fleet.toml",
+            device(cpus[0]) + "glibc = \"2.28\"\n" + &device(cpus[1]),
+        );
+        let bundles = ["aarch64", "x86_64"]
+            .map(|it| format!("dist/acme-1.0.0-{it}-unknown-linux-gnu.tar.zst"));
+        let args = format!(
+            "{} --only abi --fleet fleet.toml --format {format}",
+            bundles.join(" ")
+        );
+        bench.check(&args).exits(1).stdout
+    };
+    let text = check(["nehalem", "cortex-a53"], "text");
+    assert_has(&text, "plugins/x86-64/libfast.so\n");
+    assert_has(&text, "x86-64-v3/libfast.so, x86-64/libfast.so");
+    assert!(!text.contains("another machine"), "{text}");
+    assert!(!check(["nehalem", "cortex-a53"], "json").contains("another machine"));
+
+    let text = check(["haswell", "nehalem"], "text");
+    assert_has(&text, "plugins/x86-64-v3/libfast.so\n");
+    assert_has(
+        &text,
+        "skipped acme-1.0.0-aarch64-unknown-linux-gnu: it is for another machine",
+    );
+}
+
+#[test]
+fn files_of_one_name_are_told_apart() {
+    let bench = with_atomics();
+    for (paths, expected) in [
+        (
+            ["a/x/y/liba.so", "b/x/y/liba.so", "c/libb.so"],
+            "a/…/liba.so, b/…/liba.so, libb.so",
+        ),
+        (
+            ["a/x/liba.so", "a/y/liba.so", "b/x/liba.so"],
+            "a/x/liba.so, y/liba.so, b/x/liba.so",
+        ),
+    ] {
+        paths.iter().for_each(|path| bench.copy("liba.so", path));
+        let args = format!("{} --only isa --fleet fleet.toml", paths.join(" "));
+        assert_has(
+            &bench.check(&args).exits(1).stdout,
+            &format!("in 3 files: {expected}\n"),
+        );
+        let page = bench
+            .check(&format!("{args} --format html"))
+            .exits(1)
+            .stdout;
+        assert_has(&page, &paths.join("\n"));
+    }
+}

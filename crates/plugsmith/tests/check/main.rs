@@ -9,6 +9,7 @@ mod dependencies;
 mod device;
 mod fleet;
 mod input;
+mod neighbours;
 mod process;
 mod proof;
 mod reports;
@@ -78,6 +79,20 @@ impl Bench {
         self.tool(&format!(
             "{compiler} -O1 -shared -fPIC source.c -o {out} -Wl,-soname,{soname} {flags}"
         ));
+    }
+
+    /// Builds an aarch64 program that needs every library among its flags.
+    #[track_caller]
+    fn program(&self, out: &str, source: &str, flags: &str) {
+        self.write("source.c", format!("{source}\nint main(void) {{}}"));
+        self.write(out, "");
+        self.tool(&format!(
+            "{ARM64} source.c -o {out} -Wl,--no-as-needed {flags}"
+        ));
+    }
+
+    fn remove(&self, name: &str) {
+        fs::remove_file(self.path(name)).unwrap();
     }
 
     /// Makes `root` an aarch64 root file system with Debian's C library.

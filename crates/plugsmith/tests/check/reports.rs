@@ -110,3 +110,32 @@ fn every_rule_is_explained() {
         "did you mean `abi-execstack`",
     );
 }
+
+#[test]
+fn a_source_is_named_from_the_projects_folder() {
+    let bench = Bench::new();
+    bench.write("src/acme.c", ATOMIC);
+    let root = bench.0.path().canonicalize().unwrap();
+    let root = root.to_str().unwrap();
+    let mapped = vec![
+        format!("-ffile-prefix-map={root}=out/build"),
+        format!("-ffile-prefix-map={root}/src=./src"),
+        format!("{root}/src/acme.c"),
+    ];
+    for (own, expected) in [
+        (mapped, "src/acme.c".to_owned()),
+        (
+            vec!["./src/acme.c".to_owned()],
+            format!("{root}/src/acme.c"),
+        ),
+    ] {
+        let flags = "-g -O1 -march=armv8.1-a -shared -fPIC -o liba.so".split(' ');
+        tool(
+            bench.0.path(),
+            ARM64,
+            flags.chain(own.iter().map(String::as_str)),
+        );
+        let text = bench.check("liba.so --only isa").exits(1).stdout;
+        assert_has(&text, &format!(" at {expected}:1"));
+    }
+}
