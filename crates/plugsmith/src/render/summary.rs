@@ -12,6 +12,9 @@ use super::words;
 /// With more errors than this that differ in their subject, those of one rule are one cause.
 const MOST_ERRORS: usize = 10;
 
+/// The same for warnings.
+const MOST_WARNINGS: usize = 6;
+
 /// One device's share of a report.
 pub struct Judged {
     pub name: String,
@@ -122,19 +125,49 @@ pub fn shortened(text: &str, most: usize) -> String {
     }
 }
 
-/// The worst first. An error's subject is its cause, and a warning's rule.
+/// The worst first.
 pub fn causes(devices: &[Judged]) -> Vec<Cause<'_>> {
-    let by_subject = group(devices, true);
-    let errors = by_subject
-        .iter()
-        .filter(|it| it.example.0.severity == Severity::Error);
-    match errors.count() > MOST_ERRORS {
-        true => group(devices, false),
-        false => by_subject,
+    let by_subject = group(devices, |_| true);
+    let are_few = |severity| {
+        let own = by_subject.iter().filter(|it| {
+            let (finding, file) = it.example;
+            finding.severity == severity
+                && (severity == Severity::Error || !topic(finding, file).is_empty())
+        });
+        own.count()
+            <= if severity == Severity::Error {
+                MOST_ERRORS
+            } else {
+                MOST_WARNINGS
+            }
+    };
+    match [Severity::Error, Severity::Warning].map(are_few) {
+        [true, true] => by_subject,
+        [errors, warnings] => group(devices, |it| {
+            if it == Severity::Error {
+                errors
+            } else {
+                warnings
+            }
+        }),
     }
 }
 
-fn group(devices: &[Judged], by_subject: bool) -> Vec<Cause<'_>> {
+/// What makes a finding another cause than the others of its rule. For an error that is its subject.
+/// Of warnings, only missing libraries are told apart, and all versions of one are one cause.
+fn topic<'a>(finding: &'a Finding, file: &FileReport) -> &'a str {
+    let subject = finding.subject.as_str();
+    match (finding.severity, finding.rule) {
+        (Severity::Error, _) if subject != file.name() => subject,
+        (Severity::Warning, Rule::DepMissing) => {
+            let mut parts = subject.split(|it: char| it == '.' || it.is_ascii_digit());
+            parts.next().unwrap_or_default()
+        }
+        _ => "",
+    }
+}
+
+fn group(devices: &[Judged], by_subject: impl Fn(Severity) -> bool) -> Vec<Cause<'_>> {
     let mut causes: BTreeMap<(Severity, Rule, &str), Cause> = BTreeMap::new();
     for device in devices {
         let chosen: BTreeSet<_> = device.plugins.iter().flat_map(|it| &it.file).collect();
@@ -145,14 +178,11 @@ fn group(devices: &[Judged], by_subject: bool) -> Vec<Cause<'_>> {
                 _ => Likelihood::Possible,
             };
             for finding in &file.findings {
-                let subject = finding.subject.as_str();
-                let is_cause =
-                    by_subject && finding.severity == Severity::Error && subject != file.name();
-                let key = (
-                    finding.severity,
-                    finding.rule,
-                    if is_cause { subject } else { "" },
-                );
+                let topic = match by_subject(finding.severity) {
+                    true => topic(finding, file),
+                    false => "",
+                };
+                let key = (finding.severity, finding.rule, topic);
                 let cause = causes.entry(key).or_insert_with(|| Cause {
                     example: (finding, file),
                     likelihood,
@@ -160,7 +190,7 @@ fn group(devices: &[Judged], by_subject: bool) -> Vec<Cause<'_>> {
                     files: BTreeSet::new(),
                     devices: Vec::new(),
                 });
-                cause.subjects.insert(subject);
+                cause.subjects.insert(&finding.subject);
                 cause.files.insert(file.full_name());
                 if likelihood > cause.likelihood {
                     (cause.example, cause.likelihood) = ((finding, file), likelihood);

@@ -171,6 +171,28 @@ fn a_large_report_has_each_cause_once() {
 }
 
 #[test]
+fn each_library_that_may_be_missing_is_a_cause_until_there_are_many() {
+    let bench = with_atomics();
+    for (needed, causes) in [
+        ("libsnake3.9.so libsnake3.10.so libgone.so", 2),
+        ("b c d e f", 1),
+    ] {
+        for name in needed.split(' ') {
+            bench.tool(&format!("patchelf --add-needed {name} liba.so"));
+        }
+        let text = bench
+            .check("liba.so --only dep --fleet fleet.toml")
+            .exits(0)
+            .stdout;
+        assert_eq!(
+            text.matches("warning[dep-missing]").count(),
+            causes,
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn names_stay_text_in_markdown_and_html() {
     let bench = with_atomics();
     bench.copy("liba.so", "in/<script>|[x](y)@all.so");
