@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::timing::{Bench, Entrant};
 use crate::execute;
@@ -16,20 +16,33 @@ const TEXTS: usize = 30;
 /// In the templates' bytes, this stands for a package's number, which has as many digits.
 const MARK: &str = "QQQQQ";
 
-const LIBRARY: &str = "int lib_QQQQQ(int n) { return n + 1; }";
-const PROGRAM: &str =
-    "int lib_QQQQQ(int); int host_QQQQQ; int main(int n) { return lib_QQQQQ(n); }";
+const LIBC: &str = "int base(void) { return 1; }";
+const LIBRARY: &str = "int base(void); int lib_QQQQQ(int n) { return n + base(); }";
+const PROGRAM: &str = "int lib_QQQQQ(int); int host_QQQQQ; void _start(void) { lib_QQQQQ(1); }";
 const PLUGIN: &str = "extern int host_QQQQQ; int plugin(void) { return host_QQQQQ; }";
 
-/// Where each template goes, its source and its flags.
-const TEMPLATES: [(&str, &str, &str); 3] = [
+/// Where each template goes, its source and its flags. A real C library would take a fixed time
+/// to analyse, which would flatter the ratios, so a stand-in serves as that and as the loader.
+const TEMPLATES: [(&str, &str, &str); 4] = [
+    ("usr/lib/libc.so.6", LIBC, "-shared -Wl,-soname,libc.so.6"),
     (
         "usr/lib/libQQQQQ.so",
         LIBRARY,
-        "-shared -Wl,-soname,libQQQQQ.so",
+        "-shared -Wl,-soname,libQQQQQ.so libc.so.6",
     ),
-    ("usr/bin/QQQQQ", PROGRAM, "-rdynamic libQQQQQ.so"),
+    (
+        "usr/bin/QQQQQ",
+        PROGRAM,
+        "-rdynamic -Wl,-I,/usr/lib/libc.so.6 libQQQQQ.so libc.so.6",
+    ),
     ("usr/lib/plugins/QQQQQ.so", PLUGIN, "-shared"),
+];
+
+const FORMS: [&str; 4] = [
+    "a folder",
+    "a tar archive",
+    "an ext4 image with indexed folders",
+    "an ext4 image with no index",
 ];
 
 /// If the costs are linear, no ratio is much above ten.
@@ -42,14 +55,11 @@ pub fn scale(bench: &Bench) -> Result<()> {
         populate(&root, &templates, packages)?;
         sizes.push((packages, pack(root)?));
     }
-    for (index, form) in ["a folder", "a tar archive", "an ext4 image"]
-        .iter()
-        .enumerate()
-    {
-        let entrant = |(packages, forms): &(usize, [PathBuf; 3])| {
+    for (index, form) in FORMS.iter().enumerate() {
+        let entrant = |(packages, forms): &(usize, [PathBuf; 4])| {
             let mut command = bench.plugsmith();
             command.arg("check").arg(&forms[index]);
-            let (binaries, texts) = (packages * TEMPLATES.len(), packages * TEXTS);
+            let (binaries, texts) = (3 * packages, packages * TEXTS);
             Entrant::new(format!("{binaries} binaries, {texts} other files"), command)
         };
         let mut entrants: Vec<_> = sizes.iter().map(entrant).collect();
@@ -65,7 +75,7 @@ fn compile(folder: &Path) -> Result<Vec<(&'static str, Vec<u8>)>> {
         let name = path.rsplit('/').next().unwrap_or(path);
         fs::write(folder.join("source.c"), source)?;
         let mut gcc = Command::new("gcc");
-        gcc.args(["-O2", "-fPIC", "-s", "source.c", "-o", name]);
+        gcc.args(["-O2", "-fPIC", "-s", "-nostdlib", "source.c", "-o", name]);
         execute(gcc.args(flags.split(' ')).current_dir(folder))?;
         templates.push((path, fs::read(folder.join(name))?));
     }
@@ -79,9 +89,6 @@ fn populate(root: &Path, templates: &[(&str, Vec<u8>)], packages: usize) -> Resu
         fs::create_dir_all(path.parent().unwrap_or(root))?;
         fs::write(path, bytes)
     };
-    for path in c_library()? {
-        write(path.trim_start_matches('/'), &fs::read(&path)?)?;
-    }
     for package in 0..packages {
         let number = format!("{package:05}");
         for (path, template) in templates {
@@ -99,21 +106,27 @@ fn populate(root: &Path, templates: &[(&str, Vec<u8>)], packages: usize) -> Resu
     Ok(())
 }
 
-/// The paths of this machine's C library and loader.
-fn c_library() -> Result<Vec<String>> {
-    let listing = Command::new("ldd").arg("/bin/true").output()?;
-    let listing = String::from_utf8(listing.stdout)?;
-    let paths = listing.split_whitespace().filter(|it| it.starts_with('/'));
-    Ok(paths.map(str::to_owned).collect())
-}
-
-/// The folder, an archive of it and an image of it.
-fn pack(root: PathBuf) -> Result<[PathBuf; 3]> {
-    let [archive, image] = ["tar", "ext4"].map(|it| root.with_extension(it));
+/// A root file system in each of the [`FORMS`].
+fn pack(root: PathBuf) -> Result<[PathBuf; 4]> {
+    let [archive, indexed, plain] =
+        ["tar", "indexed.ext4", "ext4"].map(|it| root.with_extension(it));
     let mut tar = Command::new("tar");
     execute(tar.arg("-cf").arg(&archive).arg("-C").arg(&root).arg("."))?;
-    let mut mke2fs = Command::new("/sbin/mke2fs");
-    mke2fs.args(["-q", "-t", "ext4", "-N", "100000", "-d"]);
-    execute(mke2fs.arg(&root).arg(&image).arg("1G"))?;
-    Ok([root, archive, image])
+    for image in [&indexed, &plain] {
+        fs::File::create(image)?.set_len(1 << 30)?;
+        let mut mke2fs = Command::new("/sbin/mke2fs");
+        mke2fs.args(["-q", "-t", "ext4", "-b", "4096", "-N", "100000", "-d"]);
+        execute(mke2fs.arg(&root).arg(image))?;
+    }
+    // It may exit with 1 when it has changed something.
+    let fsck = Command::new("/sbin/e2fsck")
+        .arg("-fyD")
+        .arg(&indexed)
+        .output()?;
+    ensure!(
+        matches!(fsck.status.code(), Some(0 | 1)),
+        "e2fsck ended with {}",
+        fsck.status
+    );
+    Ok([root, archive, indexed, plain])
 }
