@@ -202,6 +202,8 @@ pub struct Machine<'a> {
     pub unevaluated: Vec<usize>,
     /// How often what is written to each variable has grown.
     pub changes: FxHashMap<u64, u32>,
+    /// The values that already take in all that is written to their variables, for the present root.
+    pub saturated: FxHashMap<(u64, u8), Value>,
     /// Code that was not followed has run, and may have called into the file.
     pub ran_unknown_code: bool,
     /// The present root is no way in from outside, but one from the file's own code.
@@ -245,6 +247,7 @@ impl<'a> Machine<'a> {
             revealed: Vec::new(),
             unevaluated: Vec::new(),
             changes: FxHashMap::default(),
+            saturated: FxHashMap::default(),
             ran_unknown_code: false,
             called_inside: false,
             allocations: 0,

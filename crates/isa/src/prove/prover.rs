@@ -23,6 +23,8 @@ const BYTES_PER_STEP: u64 = 64;
 const SEARCH_STEPS: u64 = 200_000;
 /// All that is done for one file may cost as much as this many of those.
 const MOST_EVALUATIONS: u64 = 16;
+/// Stronger CPUs get this many where they can only turn a warning into an error.
+const SEARCHES_ABOVE: u64 = 2;
 /// The steps for what the loader runs, in a file that cannot be loaded anyway.
 const LOAD_STEPS: u64 = 4_000;
 /// Where so few functions use a feature, it was not a compiler's flag that put it there.
@@ -451,6 +453,7 @@ impl<'a> Prover<'a> {
         let switches = (wanted.closure() - floor.features())
             .iter()
             .filter(|&it| is_switched(it));
+        let open_on_floor = found.with(|outcome| matches!(outcome, Outcome::Open(_)));
         let mut families = Vec::new();
         for lacking in (wanted | switches.collect()).iter() {
             let family = Device::lacking(floor.features(), lacking);
@@ -466,6 +469,10 @@ impl<'a> Prover<'a> {
             families.push((lacking, family, covered));
         }
         let open = |found: &Outcomes| found.with(|outcome| matches!(outcome, Outcome::Open(_)));
+        // What is open on the floor itself gets its warning anyway, so only a few costly searches are made for it.
+        if open(found) == open_on_floor {
+            self.budget = self.budget.min(self.steps * SEARCHES_ABOVE);
+        }
         for core in real_cores(floor, wanted.closure()) {
             let on = Cause::Core(core.name().into());
             self.try_cpu(Device::of(&core), open(found) - core.features(), on, found);

@@ -51,6 +51,10 @@ impl Machine<'_> {
         if old.is_none_or(|old| old.atom != value.atom) {
             self.changes.insert(cell.address, rounds + 1);
             self.globals.written.insert(key, value.unmarked(STALE));
+            let near = cell.address.saturating_sub(7)..cell.bytes().end;
+            for key in near.flat_map(|address| (1..=8).map(move |size| (address, size))) {
+                self.saturated.remove(&key);
+            }
             self.wake(&cell.bytes());
         }
         if self.globals.revealed.overlaps(&cell.bytes()) {
@@ -71,11 +75,18 @@ impl Machine<'_> {
             });
         }
         for cell in &mut cells {
+            let key = (cell.address, cell.size);
+            if self.saturated.get(&key) == Some(&cell.value) {
+                continue;
+            }
             let own = self.outlive(cell.value).marked(cell.value.marks);
             let value = self.or_written(Some(own), cell.address, cell.size);
             cell.value = value.unwrap_or(own).marked(UNWRITTEN);
+            self.saturated.insert(key, cell.value);
         }
-        state.global = cells.into();
+        if cells != state.global.all() {
+            state.global = cells.into();
+        }
         self.settle(state);
     }
 

@@ -73,6 +73,9 @@ impl Machine<'_> {
 
     fn visit(&mut self, root: Root) {
         self.root = root;
+        if !self.saturated.is_empty() {
+            self.saturated = FxHashMap::default();
+        }
         let mut state = Box::new(State::new());
         state.disturbed = true;
         let address = match root {
