@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use plugsmith_cpu::{Arch, Cpu};
 use plugsmith_elf::Facts;
 use plugsmith_input::BundleClaim;
 
@@ -30,6 +31,8 @@ pub(crate) struct Session<'a> {
     pub sysroot: Option<PathBuf>,
     /// The systems whose C library is in the sysroot; several if it is multi-arch.
     pub installed: Vec<System>,
+    /// The named CPU, by the architectures of the system and of a file.
+    pub cpus: Memo<(Option<Arch>, Option<Arch>), Result<Cpu, String>>,
     /// The bytes that the facts of the inputs take so far.
     kept: AtomicUsize,
     /// By the address of the claim, which is kept so that the address is not used again.
@@ -52,11 +55,7 @@ impl<'a> Session<'a> {
         });
         if let Some(spec) = &options.device.cpu {
             // x86-64 is reached through `None`; asked directly, it would ignore any -mcpu.
-            let arches = [
-                None,
-                Some(plugsmith_cpu::Arch::Arm),
-                Some(plugsmith_cpu::Arch::Riscv64),
-            ];
+            let arches = [None, Some(Arch::Arm), Some(Arch::Riscv64)];
             if arches.iter().all(|&arch| spec.resolve(arch, None).is_err()) {
                 spec.resolve(None, None)
                     .map_err(|error| Error::Device(error.to_string()))?;
@@ -70,6 +69,7 @@ impl<'a> Session<'a> {
             disk: Disk::default(),
             sysroot: sysroot.transpose()?,
             installed: Vec::new(),
+            cpus: Memo::default(),
             bundles: Memo::default(),
             kept: AtomicUsize::new(0),
         })

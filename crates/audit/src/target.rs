@@ -228,8 +228,12 @@ fn device_systems(
     if let Some(spec) = &session.options.device.cpu {
         let stated = systems.iter().chain(claimed).find_map(|it| it.machine);
         let own = facts.and_then(|facts| facts.machine.arch());
-        let cpu = spec.resolve(stated.and_then(Machine::arch), own);
-        let cpu = cpu.map_err(|error| error.to_string())?;
+        let arches = (stated.and_then(Machine::arch), own);
+        let resolve = || {
+            spec.resolve(arches.0, arches.1)
+                .map_err(|error| error.to_string())
+        };
+        let cpu = session.cpus.get(arches, resolve)?;
         let named = System {
             source: cpu.to_string(),
             machine: Some(cpu.arch().into()),

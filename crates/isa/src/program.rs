@@ -1,6 +1,7 @@
 //! The functions of a file with their relations: who calls whom, and who comes back.
 
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 use plugsmith_cpu::{Cpu, FeatureSet};
 use rayon::prelude::*;
@@ -53,6 +54,8 @@ pub struct Program<'a> {
     /// Whether each function is called, pointed at or exported. The others are only jumped to, as
     /// the cold part of a function is.
     entries: Vec<bool>,
+    object_starts: OnceLock<Vec<u64>>,
+    accessed: OnceLock<Vec<u64>>,
 }
 
 impl<'a> Program<'a> {
@@ -82,6 +85,8 @@ impl<'a> Program<'a> {
             callers: Table::default(),
             callees: Table::default(),
             entries: vec![false; code.functions.len()],
+            object_starts: OnceLock::new(),
+            accessed: OnceLock::new(),
             image,
             code,
         };
@@ -183,6 +188,37 @@ impl<'a> Program<'a> {
             .iter()
             .map(|span| span.end - span.start)
             .sum()
+    }
+
+    /// The addresses that instructions take, read or write, of those that are `wanted`.
+    pub fn mentioned(&self, wanted: impl Fn(u64, Use) -> bool) -> Vec<u64> {
+        let mentions = self
+            .code
+            .functions
+            .iter()
+            .flat_map(|function| function.scan.mentions.iter());
+        let found = mentions.filter(|it| !it.transfers() && wanted(it.address(), it.how()));
+        found.map(|mention| mention.address()).collect()
+    }
+
+    /// Where the objects in the data begin, sorted: at each address that is taken, pointed at or named.
+    pub fn object_starts(&self) -> &[u64] {
+        self.object_starts.get_or_init(|| {
+            let image = &self.image;
+            let mut starts = self.mentioned(|_, how| how == Use::Take);
+            starts.extend(image.pointers.iter().map(|pointer| pointer.1));
+            let symbols = image.symbols.iter().filter(|symbol| !symbol.function);
+            starts
+                .extend(symbols.flat_map(|symbol| [symbol.address, symbol.address + symbol.size]));
+            starts.extend(image.got.iter().flat_map(|got| [got.start, got.end]));
+            starts.extend([0, image.extern_address(0)]);
+            sorted(starts)
+        })
+    }
+
+    /// Each address that an instruction reads or writes, sorted.
+    pub fn accessed(&self) -> &[u64] {
+        (self.accessed).get_or_init(|| sorted(self.mentioned(|_, how| how != Use::Take)))
     }
 
     fn relate(&mut self) {
@@ -315,4 +351,11 @@ impl<'a> Program<'a> {
         }
         endings
     }
+}
+
+/// It runs while other threads may wait for its result, so it must not hand work to them.
+fn sorted(mut addresses: Vec<u64>) -> Vec<u64> {
+    addresses.sort_unstable();
+    addresses.dedup();
+    addresses
 }

@@ -79,8 +79,10 @@ impl Device {
     pub fn of(cpu: &Cpu) -> Self {
         let mut device = Self::with(cpu.arch(), cpu.features());
         // `+noxsave` on a core with AVX is a system that has left AVX off.
-        let core = cpu.name().to_lowercase().replace("+noxsave", "");
-        if let Ok(core) = Cpu::parse(&core, Some(cpu.arch())) {
+        let name = cpu.name().to_lowercase();
+        if name.contains("+noxsave")
+            && let Ok(core) = Cpu::parse(&name.replace("+noxsave", ""), Some(cpu.arch()))
+        {
             device.shown |= core.features() - x86::XSAVE.into();
             device.hidden -= device.shown;
         }

@@ -265,10 +265,19 @@ impl Machine<'_> {
         }
         for mention in &scan.mentions {
             let (address, width) = (mention.address(), if mention.is_wide() { 16 } else { 8 });
+            let is_label = || {
+                address != self.current
+                    && image.is_code(address)
+                    && subject.function(address) == Some(function)
+            };
+            // A second mention adds only another way there, which waivers alone need.
+            if (mention.how() == Use::Take && is_label())
+                || (self.waivers.is_none() && !self.mentioned.insert(*mention))
+            {
+                continue;
+            }
             match mention.how() {
                 Use::Call | Use::Jump => self.call_later(address),
-                Use::Take
-                    if subject.function(address) == Some(function) && address != self.current => {}
                 Use::Take => self.escape_address(address),
                 _ if Region::of(address) != Region::File => self.escape_address(address),
                 _ if image.is_code(address) => {}

@@ -7,6 +7,7 @@ use std::ops::Range;
 use plugsmith_cpu::{Feature, FeatureSet};
 use plugsmith_elf::image::Startup;
 use plugsmith_lift::coarse::{self, ir::Convention};
+use plugsmith_lift::code::Mention;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::device::Device;
@@ -185,8 +186,8 @@ pub struct Machine<'a> {
     /// While there is one, nothing is added to `reach`.
     pub search: Option<Search>,
 
-    /// The roots that are only summarised. They go first, so that the others are evaluated less often.
-    pub cheap: VecDeque<Root>,
+    /// The roots that are only summarised, with their functions. They go first, so that the others are evaluated less often.
+    pub cheap: VecDeque<(Root, usize)>,
     pub queue: VecDeque<Root>,
     pub queued: FxHashSet<Root>,
     pub known: FxHashSet<Root>,
@@ -200,6 +201,8 @@ pub struct Machine<'a> {
     pub revealed: Vec<(u64, Atom)>,
     /// The functions that have yet to be summarised.
     pub unevaluated: Vec<usize>,
+    /// What the summarised functions have mentioned so far.
+    pub mentioned: FxHashSet<Mention>,
     /// How often what is written to each variable has grown.
     pub changes: FxHashMap<u64, u32>,
     /// The values that already take in all that is written to their variables, for the present root.
@@ -246,6 +249,7 @@ impl<'a> Machine<'a> {
             lost: Vec::new(),
             revealed: Vec::new(),
             unevaluated: Vec::new(),
+            mentioned: FxHashSet::default(),
             changes: FxHashMap::default(),
             saturated: FxHashMap::default(),
             ran_unknown_code: false,
@@ -269,14 +273,13 @@ impl<'a> Machine<'a> {
             return;
         }
         let function = match root {
-            Root::Load => None,
-            Root::Export(at) | Root::Code(at) | Root::Final(at, _) => self.subject.function(at),
+            Root::Load | Root::Final(..) => None,
+            Root::Export(at) | Root::Code(at) => self.subject.function(at),
         };
-        if function
-            .zip(self.selected)
-            .is_some_and(|(it, all)| !all.contains(&it))
+        if let Some(function) =
+            function.filter(|it| self.selected.is_some_and(|all| !all.contains(it)))
         {
-            self.cheap.push_back(root);
+            self.cheap.push_back((root, function));
         } else {
             self.queued.insert(root);
             self.queue.push_back(root);

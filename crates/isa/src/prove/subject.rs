@@ -79,10 +79,6 @@ pub struct Subject<'a> {
     models: Vec<Model>,
     /// The features behind each function or import that the user has declared.
     predicates: FxHashMap<u64, FeatureSet>,
-    /// Where the objects in the data begin, sorted.
-    starts: OnceCell<Vec<u64>>,
-    /// Each address that an instruction reads or writes, sorted.
-    named: OnceCell<Vec<u64>>,
     bodies: RefCell<FxHashMap<usize, Option<Rc<Body>>>>,
     kept: Cell<usize>,
     is_protected: OnceCell<bool>,
@@ -112,8 +108,7 @@ impl<'a> Subject<'a> {
             readers: Vec::new(),
             models: image.externs.iter().map(model).collect(),
             predicates: declared(image, predicates),
-            starts: OnceCell::new(),
-            named: OnceCell::new(),
+
             bodies: RefCell::default(),
             kept: Cell::new(0),
             is_protected: OnceCell::new(),
@@ -183,7 +178,9 @@ impl<'a> Subject<'a> {
             return;
         }
         let program = self.program;
-        let taken = self.mentioned(|address, how| how == Use::Take && exports.contains(&address));
+        let taken = self
+            .program
+            .mentioned(|address, how| how == Use::Take && exports.contains(&address));
         let tabled = self
             .image
             .pointers
@@ -284,7 +281,7 @@ impl<'a> Subject<'a> {
                 || image.is_got(address)
                 || *self
                     .is_protected
-                    .get_or_init(|| self.mentioned(protected).is_empty()))
+                    .get_or_init(|| self.program.mentioned(protected).is_empty()))
     }
 
     /// Whether a variable that describes the CPU lies at an address, or in the object from there.
@@ -304,7 +301,7 @@ impl<'a> Subject<'a> {
             .iter()
             .filter(|&&it| range.start < it && it < range.end);
         later
-            .filter(|it| self.named().binary_search(it).is_ok())
+            .filter(|it| self.program.accessed().binary_search(it).is_ok())
             .min()
             .copied()
     }
@@ -370,28 +367,11 @@ impl<'a> Subject<'a> {
             .or_insert_with(find)
     }
 
-    fn mentioned(&self, wanted: impl Fn(u64, Use) -> bool + Sync) -> Vec<u64> {
-        let functions = self.program.code.functions.par_iter().with_min_len(1024);
-        let mentions = functions.flat_map_iter(|function| function.scan.mentions.iter());
-        (mentions.filter(|it| !it.transfers() && wanted(it.address(), it.how())))
-            .map(|mention| mention.address())
-            .collect()
-    }
-
     /// The object around an address. A stripped file does not say where one ends, so it is taken
     /// to end at the next address that anything takes or points at.
     pub fn object(&self, address: u64) -> Range<u64> {
         let image = self.image;
-        let starts = self.starts.get_or_init(|| {
-            let mut starts = self.mentioned(|_, how| how == Use::Take);
-            starts.extend(image.pointers.iter().map(|pointer| pointer.1));
-            let symbols = image.symbols.iter().filter(|symbol| !symbol.function);
-            starts
-                .extend(symbols.flat_map(|symbol| [symbol.address, symbol.address + symbol.size]));
-            starts.extend(image.got.iter().flat_map(|got| [got.start, got.end]));
-            starts.extend([0, image.extern_address(0)]);
-            sorted(starts)
-        });
+        let starts = self.program.object_starts();
         let next = starts.partition_point(|&start| start <= address);
         let around = starts[next - 1]..starts.get(next).copied().unwrap_or(address);
         let before = &image.symbols[..image.symbols.partition_point(|it| it.address <= address)];
@@ -410,13 +390,9 @@ impl<'a> Subject<'a> {
         address..self.unnamed(address).end.max(address.saturating_add(width))
     }
 
-    fn named(&self) -> &[u64] {
-        (self.named).get_or_init(|| sorted(self.mentioned(|_, how| how != Use::Take)))
-    }
-
     /// The bytes of an object from `address` up to the next that an instruction names.
     pub fn unnamed(&self, address: u64) -> Range<u64> {
-        let named = self.named();
+        let named = self.program.accessed();
         let next = named.get(named.partition_point(|&other| other <= address));
         address
             ..next
@@ -432,7 +408,11 @@ impl<'a> Subject<'a> {
             .variables
             .starting_in(range.start.saturating_add(1)..range.end)
         {
-            let is_named = self.named().binary_search(&variable.start).is_ok();
+            let is_named = self
+                .program
+                .accessed()
+                .binary_search(&variable.start)
+                .is_ok();
             if self.flags.contains(&variable.start)
                 || (is_named && self.object(variable.start).start != variable.start)
             {
@@ -530,12 +510,6 @@ fn stores_only_bytes(program: &Program<'_>, function: usize) -> bool {
         });
     }
     !wider
-}
-
-fn sorted(mut addresses: Vec<u64>) -> Vec<u64> {
-    addresses.par_sort_unstable();
-    addresses.dedup();
-    addresses
 }
 
 fn declared(image: &Image<'_>, predicates: &[Predicate]) -> FxHashMap<u64, FeatureSet> {

@@ -49,8 +49,11 @@ impl Machine<'_> {
             self.escape_revealed();
             if let Some(function) = self.unevaluated.pop() {
                 self.summarise(function);
-            } else if let Some(root) = self.cheap.pop_front() {
-                self.visit(root);
+            } else if let Some((root, function)) = self.cheap.pop_front() {
+                self.called_inside = self.is_called_inside(root, function);
+                self.current = OUTSIDE;
+                self.summarise_later(function);
+                self.called_inside = false;
             } else if let Some(root) = self.queue.pop_front() {
                 self.queued.remove(&root);
                 self.visit(root);
@@ -94,10 +97,7 @@ impl Machine<'_> {
         if function.is_some_and(|function| self.reach.summarised.contains(&function)) {
             return;
         }
-        // What led here was noted when the root was queued.
-        let known = function.filter(|_| root == Root::Code(address));
-        self.called_inside =
-            known.is_some_and(|it| self.reach.parents.contains_key(&self.subject.start(it)));
+        self.called_inside = function.is_some_and(|it| self.is_called_inside(root, it));
         if let Some(mut after) = self.enter(Self::doubtful(state), address) {
             self.current = function.map_or(address, |it| self.subject.start(it));
             if root == Root::Code(self.current) {
@@ -109,6 +109,15 @@ impl Machine<'_> {
             self.publish(&mut after);
         }
         self.called_inside = false;
+    }
+
+    /// Whether what led to a root's function was noted when the root was queued.
+    fn is_called_inside(&self, root: Root, function: usize) -> bool {
+        matches!(root, Root::Code(_))
+            && self
+                .reach
+                .parents
+                .contains_key(&self.subject.start(function))
     }
 
     fn load_file(&mut self) {

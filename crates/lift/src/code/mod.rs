@@ -11,7 +11,7 @@ use std::ops::Range;
 use plugsmith_cpu::FeatureSet;
 use rustc_hash::FxHashMap;
 
-pub use scan::{Scan, Use};
+pub use scan::{Mention, Scan, Use};
 pub use trace::table_targets;
 
 use plugsmith_elf::image::Image;

@@ -29,7 +29,7 @@ pub enum Use {
 const WIDE: u64 = 2;
 
 /// An address and its use, in one word: a large library has millions.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Mention(u64);
 
 impl Mention {
