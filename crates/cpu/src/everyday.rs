@@ -51,7 +51,7 @@ pub(crate) fn extension(arch: Arch, word: &str) -> Vec<String> {
         None => ("", word),
     };
     let is_usual = word == word.trim() && catalogue::of(arch).extension(name).is_some();
-    match features(arch, name).filter(|_| !is_usual) {
+    match (!is_usual).then(|| features(arch, name)).flatten() {
         Some(names) => names.iter().map(|name| format!("{no}{name}")).collect(),
         None => vec![word.into()],
     }

@@ -1,5 +1,7 @@
 //! From a set of features to the levels, cores and devices that have them.
 
+use std::sync::OnceLock;
+
 use crate::catalogue::{self, Model};
 use crate::cpu::plus;
 use crate::{Arch, Cpu, Error, Feature, FeatureSet, flags};
@@ -18,18 +20,27 @@ pub fn cores(arch: Arch) -> Vec<Cpu> {
 
 /// Well-known devices of an architecture, each with its CPU.
 pub fn devices(arch: Arch) -> Vec<(&'static str, Cpu)> {
-    let devices = catalogue::of(arch).devices.iter();
-    devices
-        .filter_map(|&(name, spec)| Some((name, Cpu::parse(spec, Some(arch)).ok()?)))
-        .collect()
+    parsed_devices(arch).to_vec()
+}
+
+/// A report asks for them once for each file.
+fn parsed_devices(arch: Arch) -> &'static [(&'static str, Cpu)] {
+    static PARSED: [OnceLock<Vec<(&str, Cpu)>>; Arch::ALL.len()] =
+        [const { OnceLock::new() }; Arch::ALL.len()];
+    PARSED[arch as usize].get_or_init(|| {
+        let devices = catalogue::of(arch).devices.iter();
+        devices
+            .filter_map(|&(name, spec)| Some((name, Cpu::parse(spec, Some(arch)).ok()?)))
+            .collect()
+    })
 }
 
 /// The well-known devices that lack at least one of the features.
 pub fn devices_lacking(arch: Arch, features: FeatureSet) -> Vec<&'static str> {
-    let lacking = devices(arch)
-        .into_iter()
+    let lacking = parsed_devices(arch)
+        .iter()
         .filter(|(_, cpu)| !features.is_subset(cpu.features));
-    lacking.map(|(name, _)| name).collect()
+    lacking.map(|(name, _)| *name).collect()
 }
 
 /// The lowest level that can have these features, with those that it does not include as
