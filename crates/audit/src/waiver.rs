@@ -47,7 +47,10 @@ impl table::Checked for Waiver {
     const WHAT: &'static str = "a waiver";
 
     fn read<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let waiver = Self::deserialize(deserializer)?;
+        let mut waiver = Self::deserialize(deserializer)?;
+        for name in waiver.rule.iter_mut().chain(&mut waiver.feature) {
+            *name = name.trim().to_ascii_lowercase();
+        }
         waiver.validate().map_err(serde::de::Error::custom)?;
         Ok(waiver)
     }

@@ -68,6 +68,21 @@ fn a_feature_can_be_waived_in_one_function() {
 }
 
 #[test]
+fn rules_and_features_are_named_in_any_letter_case() {
+    let bench = Bench::new();
+    bench.library(ARM64, "liba.so", ATOMIC, "-march=armv8.1-a");
+    for (keys, status, findings) in [
+        ("feature = 'LSE'", 0, &[][..]),
+        ("rule = 'ISA-Required'\nfeature = 'Lse '", 0, &[]),
+        ("rule = 'ISA-UNPROVEN'", 1, &["error isa-required lse"]),
+    ] {
+        bench.write("w.toml", format!("[[waiver]]\n{keys}\nreason = 'r'\n"));
+        let args = "liba.so --only isa --waivers w.toml --strict";
+        bench.expect(args, status, findings);
+    }
+}
+
+#[test]
 fn a_faulty_waiver_is_refused_with_its_line() {
     let bench = Bench::new();
     bench.library(ARM64, "liba.so", PLAIN, "");
