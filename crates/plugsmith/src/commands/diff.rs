@@ -1,5 +1,6 @@
 //! `plugsmith diff`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
@@ -57,34 +58,25 @@ fn lost(args: &Args, fleet: &Path) -> Result<Vec<Lost>> {
     let devices = devices::Args::of_fleet(fleet)?;
     let options = devices.options(&Options::default());
     let audit = |path: &PathBuf| devices.audit(std::slice::from_ref(path), &options, &[]);
-    let lose = |(old, new): (Judged, Judged)| {
-        let error = new
-            .report
-            .findings()
-            .find(|it| it.severity == Severity::Error);
-        let error = error
-            .filter(|_| !old.report.failed())
-            .map(|it| it.message.clone());
-        let mut worked = old.plugins.iter().filter(|it| it.problem.is_none());
-        let broken = worked.find_map(|old| {
-            let problem = new
-                .plugins
-                .iter()
-                .find(|it| it.name == old.name)?
-                .problem
-                .as_ref()?;
-            Some(format!("{}: {problem}", old.name))
+    let (old, new) = (audit(&args.old)?, audit(&args.new)?);
+    let plugins = new.iter().flat_map(|device| &device.plugins);
+    let offered: BTreeSet<&str> = plugins.map(|it| it.name.as_str()).collect();
+    let lose = |(old, new): (&Judged, &Judged)| {
+        let mut errors = new.report.findings();
+        let error = errors.find(|it| it.severity == Severity::Error && !old.report.failed());
+        let worked = old.plugins.iter().filter(|it| it.problem.is_none());
+        // A plugin that is gone from the whole release is not one device's loss.
+        let mut kept = worked.filter(|it| offered.contains(it.name.as_str()));
+        let broken = kept.find_map(|it| {
+            let problem = new.variant_of(&it.name).err()?;
+            Some(format!("{}: {problem}", it.name))
         });
         Some(Lost {
-            reason: broken.or(error)?,
-            device: new.name,
+            reason: broken.or(error.map(|it| it.message.clone()))?,
+            device: new.name.clone(),
         })
     };
-    Ok(audit(&args.old)?
-        .into_iter()
-        .zip(audit(&args.new)?)
-        .filter_map(lose)
-        .collect())
+    Ok(old.iter().zip(&new).filter_map(lose).collect())
 }
 
 pub fn run(args: Args) -> Result<Outcome> {

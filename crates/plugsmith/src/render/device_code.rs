@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use indicatif::HumanBytes;
 use plugsmith_audit::{DeviceCodeRow, FileReport, GpuSupport, Service};
 
+use super::words::count;
+
 /// Plain lines, which the caller indents and escapes.
 pub fn lines(file: &FileReport) -> Vec<String> {
     let rows = &file.device_code;
@@ -34,8 +36,7 @@ fn summary(row: &DeviceCodeRow, width: usize) -> String {
         images,
         ..
     } = row;
-    let plural = if *kernels == 1 { "" } else { "s" };
-    let mut line = format!("{kind:6} {arch:width$}  {kernels} kernel{plural}");
+    let mut line = format!("{kind:6} {arch:width$}  {}", count(*kernels, "kernel"));
     if *images > 1 {
         line += &format!(" in {images} images");
     }

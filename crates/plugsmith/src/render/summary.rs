@@ -22,6 +22,23 @@ pub struct Judged {
     pub plugins: Vec<Choice>,
 }
 
+impl Judged {
+    /// The variant of a plugin that works on this device, or why none does.
+    pub fn variant_of(&self, plugin: &str) -> Result<&str, String> {
+        let mut problems = BTreeSet::new();
+        for choice in self.plugins.iter().filter(|it| it.name == plugin) {
+            match &choice.problem {
+                Some(problem) => problems.insert(problem.as_str()),
+                None => return Ok(choice.variant.as_deref().unwrap_or_default()),
+            };
+        }
+        if problems.is_empty() {
+            problems.insert("no bundle for this machine has it");
+        }
+        Err(Vec::from_iter(problems).join("; "))
+    }
+}
+
 /// Findings that are alike.
 pub struct Cause<'a> {
     /// The first of them in a file that is most likely to be loaded, and that file.
@@ -229,7 +246,7 @@ pub fn skipped(devices: &[Judged]) -> Vec<(&str, String)> {
         format!(
             "{}{others} ({})",
             reasons.first().unwrap_or(&""),
-            count(files.len(), "file")
+            words::count(files.len(), "file")
         )
     };
     checks
@@ -281,10 +298,6 @@ pub fn remarks(devices: &[Judged]) -> Vec<String> {
         .collect()
 }
 
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 pub fn word(verdict: Verdict) -> &'static str {
     match verdict {
         Verdict::Pass => "pass",
@@ -302,19 +315,9 @@ pub fn matrix(devices: &[Judged]) -> Vec<Vec<String>> {
         .into_iter()
         .chain(plugins.iter().copied());
     let row = |device: &Judged| {
-        let cell = |&name: &&str| {
-            let choices = device.plugins.iter().filter(|it| it.name == name);
-            let problems: BTreeSet<_> = choices
-                .clone()
-                .flat_map(|it| it.problem.as_deref())
-                .collect();
-            match choices.min_by_key(|it| it.problem.is_some()) {
-                Some(choice) if choice.problem.is_none() => {
-                    choice.variant.clone().unwrap_or_default()
-                }
-                Some(_) => format!("none: {}", Vec::from_iter(problems).join("; ")),
-                None => "none: no bundle for this machine has it".to_owned(),
-            }
+        let cell = |&name: &&str| match device.variant_of(name) {
+            Ok(variant) => variant.to_owned(),
+            Err(why) => format!("none: {why}"),
         };
         let first = [device.name.clone(), word(device.report.verdict).to_owned()];
         first.into_iter().chain(plugins.iter().map(cell)).collect()

@@ -20,6 +20,7 @@ const BOLD: Style = Style::new().bold();
 
 /// One file's findings under one rule are shown in full up to this many; the rest are named.
 const SHOWN_IN_FULL: usize = 8;
+
 /// The findings alone, for a command with a summary of its own. It is empty if there are none.
 pub fn report(report: &Report) -> String {
     let mut page = Page::default();

@@ -2,6 +2,11 @@
 
 use plugsmith_audit::{FileReport, Report, Severity, Waiver};
 
+/// `1 file`, or `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
 /// The sentence about a waiver that matched nothing.
 pub fn unused(waiver: &Waiver) -> String {
     let keys = [
@@ -42,8 +47,6 @@ pub fn counts(report: &Report) -> String {
         (each(|file| file.waived.len()), "waived finding"),
     ];
     let counted = counts.into_iter().filter(|(count, _)| *count > 0);
-    let words: Vec<_> = counted
-        .map(|(count, noun)| format!("{count} {noun}{}", if count == 1 { "" } else { "s" }))
-        .collect();
+    let words: Vec<_> = counted.map(|(number, noun)| count(number, noun)).collect();
     words.join(", ")
 }

@@ -155,6 +155,34 @@ fn the_matrix_has_the_variant_of_each_device_and_diff_those_that_are_lost() {
 }
 
 #[test]
+fn diff_names_a_device_whose_bundle_no_longer_has_a_plugin() {
+    let bench = Bench::new();
+    bench.write("a.c", PLAIN);
+    bench.write(
+        "fleet.toml",
+        "[[device]]\nname = 'kiosk'\ncpu = 'cortex-a53'\n[[device]]\nname = 'desk'\ncpu = 'haswell'",
+    );
+    for (out, limit) in [("old", ""), ("new", "targets = ['x86_64-*']")] {
+        let manifest = format!(
+            "[package]\nname = 'acme'\nversion = '1.0.0'
+            [target.aarch64-unknown-linux-gnu]\nvariants = ['armv8-a']
+            [target.x86_64-unknown-linux-gnu]\nvariants = ['x86-64']
+            [plugin.base]\nsources = ['a.c']\n[plugin.fast]\nsources = ['a.c']\n{limit}"
+        );
+        bench.write("plugsmith.toml", manifest);
+        bench.plugsmith(["build", "--install", out]).exits(0);
+    }
+    let diff = |old, new| bench.plugsmith(["diff", old, new, "--fleet", "fleet.toml"]);
+    let lost = diff("old", "new").exits(1).stdout;
+    assert_has(
+        &lost,
+        "loses kiosk: fast: no bundle for this machine has it",
+    );
+    assert!(!lost.contains("desk"), "{lost}");
+    assert!(!diff("new", "old").stdout.contains("loses"));
+}
+
+#[test]
 fn a_large_report_has_each_cause_once() {
     let bench = Bench::new();
     bench.sysroot();
