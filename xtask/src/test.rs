@@ -16,6 +16,8 @@ use plugsmith_toolchains::Setup;
 use crate::workspace::install_absent;
 use crate::{cargo, execute, repository};
 
+const THREADS: &str = "RUST_TEST_THREADS";
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -44,6 +46,11 @@ pub fn run(args: Args) -> Result<()> {
     let path = std::env::join_paths([bin].into_iter().chain(std::env::split_paths(&path)))?;
     let mut test = cargo();
     test.env("PATH", path);
+    if std::env::var_os(THREADS).is_none() {
+        // Tests wait for clocks and for each other's fixtures, so one for each core leaves cores idle.
+        let cores = std::thread::available_parallelism()?.get();
+        test.env(THREADS, (2 * cores).to_string());
+    }
     test.args(["test", "--workspace", "--locked", "--no-fail-fast"]);
     test.args(setup.offline.then_some("--offline"));
     execute(test.arg("--").args(args.filter))

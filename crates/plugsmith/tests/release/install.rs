@@ -30,6 +30,14 @@ impl Checkout {
         let manifest = fs::read_to_string(repository().join("Cargo.toml")).unwrap();
         let mut config: toml::Table = manifest.parse().unwrap();
         config.retain(|key, _| key == "profile");
+        // Our own crates are compiled again in any case, and hardly run.
+        let packages = config["profile"]["dev"]["package"].as_table_mut().unwrap();
+        for (_, own) in packages
+            .iter_mut()
+            .filter(|it| it.0.starts_with("plugsmith"))
+        {
+            own["opt-level"] = 0.into();
+        }
         fs::write(folder.join("profile.toml"), config.to_string()).unwrap();
 
         let checkout = Self {
@@ -102,7 +110,7 @@ fn installs_from_git() {
     checkout.sh(
         r#"export RUSTC_WORKSPACE_WRAPPER=$PWD/wrapper-$(git -C "$NAME" write-tree)
         install /dev/stdin "$RUSTC_WORKSPACE_WRAPPER" <<< $'#!/bin/sh\nexec "$@"'
-        cargo install --locked --debug --root root --git "file://$PWD/$NAME" plugsmith"#,
+        cargo install --config profile.toml --locked --debug --root root --git "file://$PWD/$NAME" plugsmith"#,
     );
     checkout.program_works_alone();
 }
