@@ -50,8 +50,7 @@ pub fn against_elfx86exts(bench: &Bench) -> Result<()> {
 
 /// If the costs are linear in the size of the code, the last two columns stay level.
 pub fn scale(bench: &Bench) -> Result<()> {
-    const LIBRARIES: [Library; 4] = [
-        LITERT,
+    const LIBRARIES: [Library; 3] = [
         (
             "onnxruntime==1.20.1",
             "onnxruntime/capi/libonnxruntime.so.*",
@@ -63,11 +62,8 @@ pub fn scale(bench: &Bench) -> Result<()> {
         "{:32}    file     code     wall      CPU  private  CPU/code  private/file",
         ""
     );
-    // Every feature is analysed whichever CPU is named, and these run all the libraries.
-    for (machine, cpu) in [
-        ("aarch64", "armv9.4-a+crypto+sha3+sme2"),
-        ("x86_64", "graniterapids"),
-    ] {
+    // These libraries run there, and each has kernels that must be proved to be out of reach.
+    for (machine, cpu) in MACHINES {
         for source in LIBRARIES {
             let library = fetch(bench, source, machine)?;
             let mut command = check(bench, &library);

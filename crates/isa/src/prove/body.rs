@@ -74,6 +74,8 @@ impl Body {
         }
         body.steps.sort_by_key(|step| step.instruction.address);
         body.steps.dedup_by_key(|step| step.instruction.address);
+        body.steps.shrink_to_fit();
+        body.ops.shrink_to_fit();
         body.pads.sort_by_key(|pad| pad.0.start);
         let entry = body.index(program.code.functions[function].start)?;
         body.connect(program, entry);

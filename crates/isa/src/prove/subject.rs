@@ -19,7 +19,9 @@ use crate::program::{Callee, Program};
 use crate::{Predicate, shapes};
 
 /// Lifted functions are kept until they have this many instructions between them.
-const MOST_KEPT: usize = 40_000;
+const MOST_KEPT: usize = 8_000;
+/// A file that is evaluated whole comes back to its functions more often.
+const MOST_KEPT_OF_WHOLE: usize = 40_000;
 /// The callers of a probe belong to the core, to this depth, of this many bytes and this many at each depth.
 const WRAPPER_DEPTH: usize = 2;
 const WRAPPER_SIZE: u64 = 512;
@@ -340,7 +342,11 @@ impl<'a> Subject<'a> {
 
     pub fn body(&self, function: usize) -> Option<Rc<Body>> {
         let mut bodies = self.bodies.borrow_mut();
-        if self.kept.get() > MOST_KEPT && !bodies.contains_key(&function) {
+        let is_full = match self.kept.get() {
+            ..=MOST_KEPT => false,
+            kept => kept > MOST_KEPT_OF_WHOLE || self.image.code_size() > WHOLE_FILE,
+        };
+        if is_full && !bodies.contains_key(&function) {
             bodies.clear();
             self.kept.set(0);
         }

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use indexmap::IndexSet;
 use plugsmith_elf::image::THREAD_LOCAL;
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 use smallvec::{SmallVec, smallvec};
 
 use super::bits::Bits;
@@ -189,15 +190,12 @@ impl Value {
 
 /// Every set of atoms that was made, so that a value is small and cheap to compare.
 #[derive(Default)]
-pub struct Sets {
-    members: Vec<Atoms>,
-    numbers: FxHashMap<Atoms, u32>,
-}
+pub struct Sets(IndexSet<Box<[Atom]>, FxBuildHasher>);
 
 impl Sets {
     pub fn members(&self, atom: Atom) -> Atoms {
         match atom {
-            Atom::Set(number) => self.members[number as usize].clone(),
+            Atom::Set(number) => Atoms::from_slice(&self.0[number as usize]),
             single => smallvec![single],
         }
     }
@@ -207,10 +205,10 @@ impl Sets {
         match members[..] {
             [] => Atom::UNKNOWN,
             [single] => single,
-            _ => Atom::Set(*self.numbers.entry(members).or_insert_with_key(|members| {
-                self.members.push(members.clone());
-                self.members.len() as u32 - 1
-            })),
+            _ => {
+                let known = self.0.get_index_of(&members[..]);
+                Atom::Set(known.unwrap_or_else(|| self.0.insert_full(members[..].into()).0) as u32)
+            }
         }
     }
 }
