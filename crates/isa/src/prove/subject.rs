@@ -342,11 +342,11 @@ impl<'a> Subject<'a> {
 
     pub fn body(&self, function: usize) -> Option<Rc<Body>> {
         let mut bodies = self.bodies.borrow_mut();
-        let is_full = match self.kept.get() {
-            ..=MOST_KEPT => false,
-            kept => kept > MOST_KEPT_OF_WHOLE || self.image.code_size() > WHOLE_FILE,
+        let most_kept = || match self.image.code_size() {
+            ..=WHOLE_FILE => MOST_KEPT_OF_WHOLE,
+            _ => MOST_KEPT,
         };
-        if is_full && !bodies.contains_key(&function) {
+        if !bodies.contains_key(&function) && self.kept.get() > most_kept() {
             bodies.clear();
             self.kept.set(0);
         }
