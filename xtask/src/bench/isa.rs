@@ -62,7 +62,7 @@ pub fn scale(bench: &Bench) -> Result<()> {
         "{:32}    file     code     wall      CPU  private  CPU/code  private/file",
         ""
     );
-    // These libraries run there, and each has kernels that must be proved to be out of reach.
+    // Each library has kernels that these CPUs cannot run, so the proof has work to do.
     for (machine, cpu) in MACHINES {
         for source in LIBRARIES {
             let library = fetch(bench, source, machine)?;

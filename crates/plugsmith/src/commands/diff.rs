@@ -65,7 +65,7 @@ fn lost(args: &Args, fleet: &Path) -> Result<Vec<Lost>> {
         let mut errors = new.report.findings();
         let error = errors.find(|it| it.severity == Severity::Error && !old.report.failed());
         let worked = old.plugins.iter().filter(|it| it.problem.is_none());
-        // A plugin that is gone from the whole release is not one device's loss.
+        // A plugin that no device of the fleet gets any more may have been renamed or withdrawn.
         let mut kept = worked.filter(|it| offered.contains(it.name.as_str()));
         let broken = kept.find_map(|it| {
             let problem = new.variant_of(&it.name).err()?;
