@@ -1,4 +1,5 @@
 //! Which known name a misspelt one stands for: the one rule behind every "did you mean".
+//! It also spells counts.
 //!
 //! It serves plugsmith's own crates, and may change in any release.
 
@@ -37,6 +38,11 @@ pub fn normalise(name: &str) -> String {
     let is_separator = |c: &char| c.is_whitespace() || "-_.".contains(*c);
     let letters = name.chars().filter(|c| !is_separator(c));
     letters.flat_map(char::to_lowercase).collect()
+}
+
+/// `1 file`, or `2 files`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// In half edits. `None` if over two letters in five differ, and `word` is no part of `name`.

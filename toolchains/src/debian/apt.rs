@@ -7,6 +7,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use plugsmith_os::At;
+use plugsmith_spelling::count;
 
 use crate::lock::Pin;
 use crate::process::output;
@@ -207,8 +208,7 @@ impl Apt<'_> {
     }
 
     fn get(&self, pins: &[&Pin], folder: &Path, what: &str) -> Result<()> {
-        let plural = if pins.len() == 1 { "" } else { "s" };
-        let doing = format!("downloading {what}: {} package{plural}", pins.len());
+        let doing = format!("downloading {what}: {}", count(pins.len(), "package"));
         let mut command = self.command(&self.state.join("lists"));
         command.current_dir(folder).arg("download");
         command.args(pins.iter().map(|it| format!("{}={}", it.name, it.version)));

@@ -1,4 +1,4 @@
-//! Lists and counts in messages.
+//! Lists in messages.
 
 use std::fmt::Display;
 
@@ -14,9 +14,4 @@ pub(super) fn some<T: Display>(items: impl IntoIterator<Item = T>, shown: usize)
         0 => first.join(", "),
         more => format!("{} and {more} more", first.join(", ")),
     }
-}
-
-/// `1 kernel`, `2 kernels`.
-pub(super) fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

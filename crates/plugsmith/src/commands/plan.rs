@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use plugsmith_build::manifest::{Recipe, Text};
 use plugsmith_build::{Cell, Plan, Shard};
+use plugsmith_spelling::count;
 
 use crate::outcome::Outcome;
 use crate::output;
@@ -132,13 +133,8 @@ fn text(plan: &Plan) -> String {
         );
         text += &describe(cell);
     }
-    let plural = if cells.len() == 1 { "" } else { "s" };
-    text + &format!(
-        "{} build{plural} of {} {}\n",
-        cells.len(),
-        plan.name,
-        plan.version
-    )
+    let builds = count(cells.len(), "build");
+    text + &format!("{builds} of {} {}\n", plan.name, plan.version)
 }
 
 fn describe(cell: &Cell) -> String {

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use indicatif::HumanBytes;
 use plugsmith_audit::{DeviceCodeRow, FileReport, GpuSupport, Service};
-
-use super::words::count;
+use plugsmith_spelling::count;
 
 /// Plain lines, which the caller indents and escapes.
 pub fn lines(file: &FileReport) -> Vec<String> {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use plugsmith_audit::{
     Choice, CpuSource, FileReport, Finding, Report, Rule, Severity, Unchecked, Verdict, Waiver,
 };
+use plugsmith_spelling::count;
 
 use super::words;
 
@@ -246,7 +247,7 @@ pub fn skipped(devices: &[Judged]) -> Vec<(&str, String)> {
         format!(
             "{}{others} ({})",
             reasons.first().unwrap_or(&""),
-            words::count(files.len(), "file")
+            count(files.len(), "file")
         )
     };
     checks

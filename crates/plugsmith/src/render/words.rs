@@ -1,11 +1,7 @@
 //! Sentences that every form of a report shares.
 
 use plugsmith_audit::{FileReport, Report, Severity, Waiver};
-
-/// `1 file`, or `2 files`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
+use plugsmith_spelling::count;
 
 /// The sentence about a waiver that matched nothing.
 pub fn unused(waiver: &Waiver) -> String {

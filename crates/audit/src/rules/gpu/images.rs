@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use plugsmith_gpu::{
     Coverage, DeviceCode, Environment, Gpu, Image, Module, Origin, Target, demangle,
 };
+use plugsmith_spelling::count;
 
 use super::subject::{Choices, Subject};
 use crate::binary::GpuRemarks;
-use crate::rules::words::{count, some};
+use crate::rules::words::some;
 use crate::{Finding, GpuSupport, Rule, Service, Severity};
 
 pub(super) fn check(

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use plugsmith_gpu::{DeviceCode, Gpu, Image, Module, Origin, Target, demangle};
+use plugsmith_spelling::count;
 
 use super::subject::{Choices, Subject};
 use crate::binary::GpuRemarks;
-use crate::rules::words::{count, some};
+use crate::rules::words::some;
 use crate::{Finding, Rule, Severity, Skipped};
 
 const TWIN: &str = "_with_offset";
