@@ -65,6 +65,67 @@ fn a_file_system_is_read_alone_in_a_partition_and_as_a_sysroot() {
 }
 
 #[test]
+fn ext4_is_read_whole_whatever_its_options() {
+    let folder = with_root();
+    // Blocks of zeros are stored as holes, so this has more extents than an inode holds.
+    let mut large = elf(7);
+    large.extend((0..600_000).map(|at: u32| (at / 8192 % 2 * (1 + at % 251)) as u8));
+    write(folder.path(), "root/usr/lib/liblarge.so", &large);
+    write(folder.path(), "root/opt/one/libsmall.so", elf(8));
+    for number in 0..300 {
+        write(folder.path(), &format!("root/many/{number:040}"), elf(9));
+    }
+    let far = format!("{}usr/lib/liblarge.so", "./".repeat(40));
+    sh(folder.path(), &format!("ln -s {far} root/far.so"));
+    let last = format!("many/{:040}", 299);
+    for options in [
+        "-t ext2 -b 1024",
+        "-t ext2 -O ^filetype",
+        "-t ext3 -b 4096",
+        "-t ext4 -b 1024",
+        "-t ext4 -b 4096 -I 128 -O ^64bit,^metadata_csum,uninit_bg",
+        "-t ext4 -b 16384",
+        "-t ext4 -O inline_data",
+        "-t ext4 -O meta_bg,^resize_inode -b 1024 -g 512",
+        "-t ext4 -O bigalloc -b 4096 -C 16384",
+        "-t ext4 -O large_dir,ea_inode,casefold,encrypt,mmp,quota",
+    ] {
+        // The second step gives the large folder an index.
+        for step in [
+            &format!("rm -f image; mke2fs -qF -N 400 {options} -d root image 24M"),
+            "debugfs -wR 'feature -mmp' image; e2fsck -fyD image || [ $? = 1 ]",
+        ] {
+            sh(
+                folder.path(),
+                &format!("PATH=$PATH:/usr/sbin:/sbin; {step}"),
+            );
+            let found = |path| contents(&folder.path().join("image"), path);
+            assert!(found("far.so").as_ref() == Some(&large), "{options}");
+            assert_eq!(found("opt/one/libsmall.so"), Some(elf(8)), "{options}");
+            assert_eq!(found(&last), Some(elf(9)), "{options}");
+        }
+    }
+}
+
+#[test]
+fn an_ext4_journal_is_replayed_and_a_circle_of_folders_is_damage() {
+    let folder = with_root();
+    write(folder.path(), "newer", &elf(5)[..1024]);
+    sh(
+        folder.path(),
+        r#"PATH=$PATH:/usr/sbin:/sbin
+        mke2fs -q -t ext4 -b 1024 -d root dirty 4M; cp dirty circle
+        block=$(debugfs -R 'bmap /usr/lib/liba.so.1 0' dirty)
+        printf 'jo\njw -b %s newer\njc\n' $block | debugfs -wf - dirty
+        debugfs -wR 'ln /usr /usr/lib/again' circle"#,
+    );
+    let replayed = contents(&folder.path().join("dirty"), "lib/liba.so.1");
+    assert!(replayed.unwrap() == [&elf(5)[..1024], &elf(1)[1024..]].concat());
+    let error = see(&folder.path().join("circle")).unwrap_err().to_string();
+    assert!(error.contains("a folder has two names"), "{error}");
+}
+
+#[test]
 fn a_damaged_file_system_is_an_error_and_never_a_panic() {
     let folder = with_root();
     sh(folder.path(), FILE_SYSTEMS);
