@@ -39,7 +39,7 @@ pub(crate) fn run(paths: &[PathBuf], requests: &[Request<'_>]) -> Result<Vec<Dev
         )
     };
     let mut devices = sessions
-        .iter()
+        .par_iter()
         .enumerate()
         .map(for_device)
         .collect::<Result<Vec<_>, _>>()?;

@@ -6,9 +6,9 @@ use plugsmith_elf::image::Image;
 
 use rustc_hash::FxHashSet;
 
+use crate::infer::{Annotated, Trace};
 use crate::program::Program;
 use crate::prove::{self, Focus, Open, Outcome, Outcomes, Prover, Refusal, Selection, Subject};
-use crate::source::Lines;
 use crate::symbolizer::Symbolizer;
 use crate::{Analysis, Assessment, Cause, Counterexample, Doubt, Error, Options, Proof, Request};
 use crate::{Usage, Use, id_registers, infer, wording};
@@ -42,6 +42,9 @@ pub(crate) struct Company<'a> {
     /// More CPUs that the proofs are to hold for.
     pub peers: &'a [&'a Cpu],
     pub selection: Option<&'a Selection>,
+    pub trace: Option<&'a Trace<'a>>,
+    /// No read of an ID register is in reach.
+    pub spares_ids: bool,
 }
 
 pub(crate) fn assess_program(
@@ -49,11 +52,11 @@ pub(crate) fn assess_program(
     request: &Request<'_>,
     company: Company<'_>,
 ) -> (Assessment, Option<Selection>) {
-    let (mut analysis, focus) = infer::weigh(program, &options(request));
-    let symbolizer = Symbolizer {
-        program,
-        lines: Lines::new(&program.image),
+    let (mut analysis, focus) = match company.trace {
+        Some(trace) => infer::weigh(trace.clone(), &options(request)),
+        None => infer::weigh(Trace::new(&Annotated::new(program)), &options(request)),
     };
+    let symbolizer = Symbolizer::new(program);
     let offered = analysis
         .per_cpu_exports
         .iter()
@@ -64,9 +67,9 @@ pub(crate) fn assess_program(
     let offered: FxHashSet<u64> = offered.map(|symbol| symbol.address).collect();
     let fatal =
         fatal_at_load(&analysis, request).filter(|_| program.image.code_size() > LARGE_FILE);
-    let id_reads = match fatal {
-        Some(_) => Vec::new(),
-        None => id_registers::unguarded(&symbolizer, &focus, request),
+    let id_reads = match fatal.is_some() || company.spares_ids {
+        true => Vec::new(),
+        false => id_registers::unguarded(&symbolizer, &focus, request),
     };
     let (found, left, selection) = match fatal {
         Some(features) => (confirm(program, &analysis, features, request), None, None),
@@ -129,7 +132,7 @@ fn prove(
     let failed = found.with(|outcome| !matches!(outcome, Outcome::Unreachable));
     prover.waivers = Some(&waivers);
     let left = (request.waived).map(|_| prover.prove(cpu, company.peers, failed, request.at_least));
-    (found, left, prover.selection())
+    (found, left, prover.into_selection())
 }
 
 /// Evaluates just the constructors that seem to crash.

@@ -7,8 +7,10 @@ use plugsmith_elf::image::Image;
 use rayon::prelude::*;
 
 use crate::assess::{Company, assess_program, options};
+use crate::infer::{Annotated, Trace};
 use crate::program::Program;
 use crate::prove::Device;
+use crate::symbolizer::Symbolizer;
 use crate::{Assessment, Error, Predicate, Request, Usage, id_registers, infer};
 
 /// As [`assess`](crate::assess()) for each of `cpus`, which are of the file's architecture, with nothing waived.
@@ -26,8 +28,10 @@ pub fn assess_each(
     for places in grouped(cpus, 0..cpus.len(), scanned) {
         let request = request(cpus[places[0]], predicates);
         let program = infer::program(Image::parse(file)?, &options(&request))?;
+        let annotated = Annotated::new(&program);
         let fleet = Fleet {
             program: &program,
+            trace: Trace::new(&annotated),
             cpus,
             predicates,
         };
@@ -65,6 +69,7 @@ fn grouped<Key: PartialEq>(
 
 struct Fleet<'a> {
     program: &'a Program<'a>,
+    trace: Trace<'a>,
     cpus: &'a [&'a Cpu],
     predicates: &'a [Predicate],
 }
@@ -72,9 +77,13 @@ struct Fleet<'a> {
 impl Fleet<'_> {
     /// `places` has the weakest CPU first.
     fn assess(&self, places: &[usize]) -> Vec<(usize, Assessment)> {
-        let weakest = self.cpus[places[0]];
-        let request = request(weakest, self.predicates);
-        let (first, selection) = assess_program(self.program, &request, Company::default());
+        let shared = Company {
+            trace: Some(&self.trace),
+            spares_ids: !self.may_read_ids(places),
+            ..Company::default()
+        };
+        let request = request(self.cpus[places[0]], self.predicates);
+        let (first, selection) = assess_program(self.program, &request, shared);
         let used: FeatureSet = first.analysis.uses.iter().map(|it| it.feature).collect();
         // In a small file it costs little to try each CPU.
         let hopeless = match selection {
@@ -84,27 +93,23 @@ impl Fleet<'_> {
         // One of the CPUs that answer alike stands for them all.
         let twins = grouped(self.cpus, places.iter().copied(), Device::of);
         let others = twins[1..].iter().map(|twins| twins[0]);
-        let reads_ids = !first.id_reads.is_empty() || !id_registers::may_trap(weakest);
         let key = |cpu: &Cpu| {
-            (
-                cpu.features() & used,
-                reads_ids && id_registers::may_trap(cpu),
-            )
+            // Any bit may decide whether a run comes to an ID register.
+            let is_apart = !shared.spares_ids && id_registers::may_trap(cpu);
+            (cpu.features() & used, is_apart.then(|| cpu.features()))
         };
         let groups = grouped(self.cpus, others, key);
 
         let alone = |&place: &usize| {
             let request = self::request(self.cpus[place], self.predicates);
-            (
-                place,
-                assess_program(self.program, &request, Company::default()).0,
-            )
+            (place, assess_program(self.program, &request, shared).0)
         };
         let for_group = |group: Vec<usize>| -> Vec<(usize, Assessment)> {
             let peers: Vec<&Cpu> = group.iter().map(|&place| self.cpus[place]).collect();
             let company = Company {
                 peers: &peers,
                 selection: selection.as_ref(),
+                ..shared
             };
             let request = self::request(peers[0], self.predicates);
             let (found, _) = assess_program(self.program, &request, company);
@@ -121,6 +126,12 @@ impl Fleet<'_> {
         answers
             .map(|(&place, answer)| (place, answer.clone()))
             .collect()
+    }
+
+    fn may_read_ids(&self, places: &[usize]) -> bool {
+        let symbolizer = Symbolizer::new(self.program);
+        let cpus: Vec<&Cpu> = places.iter().map(|&place| self.cpus[place]).collect();
+        id_registers::may_be_unguarded(&symbolizer, self.trace.focus(), &cpus, self.predicates)
     }
 }
 

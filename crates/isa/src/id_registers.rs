@@ -5,7 +5,7 @@ use plugsmith_lift::coarse::ir::Instruction;
 
 use crate::prove::{Focus, Prover, Subject};
 use crate::symbolizer::Symbolizer;
-use crate::{Request, Site};
+use crate::{Predicate, Request, Site};
 
 /// `mrs` of `MIDR_EL1` or of another register of its space, and the bits that say so.
 const READ: u64 = 0xd538_0000;
@@ -21,6 +21,39 @@ pub fn unguarded(symbolizer: &Symbolizer<'_>, focus: &Focus, request: &Request<'
     if !may_trap(request.cpu) {
         return Vec::new();
     }
+    let mut readers = readers(symbolizer, focus);
+    if readers.is_empty() {
+        return Vec::new();
+    }
+    let subject = Subject::new(symbolizer.program, focus.clone(), request.predicates);
+    let functions = readers.iter().map(|it| it.0).collect();
+    let reached = Prover::new(subject).id_readers(request.cpu, functions);
+    readers.retain(|it| reached.contains(&it.0));
+    readers
+        .iter()
+        .map(|(function, at)| symbolizer.site(*function, at))
+        .collect()
+}
+
+/// Whether [`unguarded`] may find a read for any of `cpus`. One evaluation serves for them all.
+pub fn may_be_unguarded(
+    symbolizer: &Symbolizer<'_>,
+    focus: Focus,
+    cpus: &[&Cpu],
+    predicates: &[Predicate],
+) -> bool {
+    let cpus: Vec<&Cpu> = cpus.iter().copied().filter(|cpu| may_trap(cpu)).collect();
+    if cpus.is_empty() {
+        return false;
+    }
+    let readers = readers(symbolizer, &focus);
+    !readers.is_empty()
+        && Prover::new(Subject::new(symbolizer.program, focus, predicates))
+            .may_read_ids(&cpus, readers.iter().map(|it| it.0))
+}
+
+/// The functions that have such a read, each with its first.
+fn readers(symbolizer: &Symbolizer<'_>, focus: &Focus) -> Vec<(usize, Instruction)> {
     let program = symbolizer.program;
     let is_read = |it: &Instruction| {
         (program.image.number(it.address, 4)).is_some_and(|word| word & MASK == READ)
@@ -32,16 +65,6 @@ pub fn unguarded(symbolizer: &Symbolizer<'_>, focus: &Focus, request: &Request<'
     // A function that catches the signal may read what it likes.
     let probers = focus.probers.difference(&focus.catchers);
     let mut readers: Vec<_> = probers.filter_map(first).collect();
-    if readers.is_empty() {
-        return Vec::new();
-    }
-    let subject = Subject::new(program, focus.clone(), request.predicates);
     readers.sort_unstable_by_key(|it| it.0);
-    let functions = readers.iter().map(|it| it.0).collect();
-    let reached = Prover::new(subject).id_readers(request.cpu, functions);
-    readers.retain(|it| reached.contains(&it.0));
     readers
-        .iter()
-        .map(|(function, at)| symbolizer.site(*function, at))
-        .collect()
 }

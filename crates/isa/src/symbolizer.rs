@@ -19,7 +19,12 @@ pub struct Symbolizer<'a> {
     pub lines: Lines<'a>,
 }
 
-impl Symbolizer<'_> {
+impl<'a> Symbolizer<'a> {
+    pub fn new(program: &'a Program<'a>) -> Self {
+        let lines = Lines::new(&program.image);
+        Self { program, lines }
+    }
+
     /// A symbol's name, or else the address.
     pub fn label(&self, address: u64) -> String {
         let image = &self.program.image;

@@ -14,12 +14,13 @@ mod verdict;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use plugsmith_cpu::{Arch, FeatureSet};
 use plugsmith_decode::Class;
 use rustc_hash::FxHashMap;
 
-use crate::infer::annotated::Annotated;
+pub(crate) use crate::infer::annotated::Annotated;
 use crate::infer::flow::Guards;
 use crate::infer::heuristics::{
     LARGEST_SUSPECT_SHARE, LEAST_SUSPECT_SHARE, MOST_UNKNOWN, SUSPECT_BYTES, SUSPECT_SHARE,
@@ -31,7 +32,6 @@ use crate::infer::verdict::{Exports, Judge, Verdict};
 use crate::names::demangle;
 use crate::program::{Callee, Program};
 use crate::prove::Focus;
-use crate::source::Lines;
 use crate::symbolizer::Symbolizer;
 use crate::{Analysis, Cause, Error, Evidence, Options, Unknown, Usage, Use, Waived};
 use plugsmith_elf::image::{Image, Startup};
@@ -45,7 +45,7 @@ pub fn analyse(file: &[u8], options: &Options<'_>) -> Result<Analysis, Error> {
     let program = Program::new(Image::parse(file)?, &|name| {
         options.probes.iter().any(|probe| probe == name)
     })?;
-    let (analysis, _) = weigh(&program, options);
+    let (analysis, _) = weigh(Trace::new(&Annotated::new(&program)), options);
     release(program);
     Ok(analysis)
 }
@@ -64,13 +64,35 @@ pub(crate) fn release(program: Program<'_>) {
     }
 }
 
+/// What is found in a file before any device is considered.
+#[derive(Clone)]
+pub(crate) struct Trace<'a> {
+    program: &'a Annotated<'a>,
+    guards: Guards<'a>,
+    pieces: Arc<Pieces>,
+}
+
+impl<'a> Trace<'a> {
+    pub fn new(program: &'a Annotated<'a>) -> Self {
+        let (guards, pieces) =
+            rayon::join(|| Guards::trace(program), || Pieces::new(program).into());
+        Self {
+            program,
+            guards,
+            pieces,
+        }
+    }
+
+    pub fn focus(&self) -> Focus {
+        self.guards.focus()
+    }
+}
+
 /// The verdicts, and where a proof of them should look.
-pub(crate) fn weigh(program: &Program<'_>, options: &Options<'_>) -> (Analysis, Focus) {
-    let program = &Annotated::new(program);
+pub(crate) fn weigh(trace: Trace<'_>, options: &Options<'_>) -> (Analysis, Focus) {
+    let focus = trace.focus();
+    let (program, mut guards, pieces) = (trace.program, trace.guards, trace.pieces);
     let cpu = options.cpu | program.code.baseline;
-    let (mut guards, pieces) =
-        rayon::join(|| Guards::trace(program), || Pieces::new(program).into());
-    let focus = guards.focus();
     let traced = Graph::new(program, &guards, &pieces, cpu, None);
     let exports = Exports::new(program, &traced);
     let scanned = program
@@ -106,10 +128,7 @@ pub(crate) fn weigh(program: &Program<'_>, options: &Options<'_>) -> (Analysis, 
         }
     }
     verdicts.sort_by_key(|verdict| verdict.feature);
-    let symbolizer = Symbolizer {
-        program,
-        lines: Lines::new(&program.image),
-    };
+    let symbolizer = Symbolizer::new(program);
     verdict::reconcile(&mut verdicts);
 
     let explain = |verdict: &Verdict<'_>| {

@@ -431,8 +431,9 @@ impl Machine<'_> {
             System::ThreadPointer => Value::UNKNOWN.with(Atom::ThreadPointer),
             System::Id(number) => {
                 let is_certain = self.is_certain(state);
-                if let Some(search) = self.search.as_mut().filter(|_| is_certain) {
-                    search.id_reads.insert(site);
+                match &mut self.search {
+                    Some(search) => search.id_reads.extend(is_certain.then_some(site)),
+                    None => self.reach.id_reads.extend([site]),
                 }
                 self.answer([self.device.word(Word::Id(number))])
             }

@@ -114,7 +114,9 @@ pub struct Prover<'a> {
 
     /// The functions to evaluate in a large file.
     selected: Option<FxHashSet<usize>>,
-    /// How often that may still be done.
+    /// What was selected when a feature was last settled.
+    useful: Option<Selection>,
+    /// How often the selection may still be widened.
     widenings: u8,
     compared: bool,
     /// The file keeps answers about the CPU where the focus did not look.
@@ -136,6 +138,7 @@ impl<'a> Prover<'a> {
         }
         Self {
             selected: (size > WHOLE_FILE).then(|| subject.focus.functions.clone()),
+            useful: None,
             subject,
             waivers: None,
             widenings: MOST_WIDENINGS,
@@ -175,7 +178,11 @@ impl<'a> Prover<'a> {
     }
 
     /// What was found worth evaluating in a large file.
-    pub fn selection(&self) -> Option<Selection> {
+    pub fn into_selection(self) -> Option<Selection> {
+        self.useful
+    }
+
+    fn selection(&self) -> Option<Selection> {
         Some(Selection {
             functions: self.selected.clone()?,
             core: self.subject.core.iter().copied().collect(),
@@ -201,6 +208,7 @@ impl<'a> Prover<'a> {
             (peers.iter().map(|peer| Device::of(peer))).fold(Device::of(cpu), Device::join);
         self.budget = self.steps * MOST_EVALUATIONS;
         let mut found = self.examine(device, wanted, true);
+        self.useful = self.selection();
         // Widening may cost as much as one full evaluation, and then begins no other round.
         let least = self.budget.saturating_sub(self.steps);
         while self.widenings > 0
@@ -208,8 +216,11 @@ impl<'a> Prover<'a> {
             && self.cost < self.steps
             && self.widen(&found)
         {
-            let before = found.open_users();
+            let (before, open) = (found.open_users(), found.open());
             found = self.examine(device, wanted, true);
+            if found.open() != open {
+                self.useful = self.selection();
+            }
             // Another round is worth its cost only if this one has ruled something out.
             self.widenings = if found.open_users() < before {
                 self.widenings - 1
@@ -246,6 +257,18 @@ impl<'a> Prover<'a> {
         reads
             .filter_map(|site| self.subject.program.code.holding(site))
             .collect()
+    }
+
+    /// Whether one of `readers` may come to read an ID register on one of `cpus`, under such a kernel.
+    pub fn may_read_ids(&self, cpus: &[&Cpu], mut readers: impl Iterator<Item = usize>) -> bool {
+        let Some(family) = cpus.iter().map(|cpu| Device::of(cpu)).reduce(Device::join) else {
+            return false;
+        };
+        let mut machine = Machine::new(&self.subject, family.without_id_registers(), self.steps);
+        machine.selected = self.selected.as_ref();
+        machine.survey();
+        let reach = &machine.reach;
+        reach.lost || !reach.id_reads.is_empty() || readers.any(|it| reach.summarised.contains(&it))
     }
 
     /// Selects the code that leads to what is open. Says whether there is any.
@@ -453,7 +476,7 @@ impl<'a> Prover<'a> {
         let switches = (wanted.closure() - floor.features())
             .iter()
             .filter(|&it| is_switched(it));
-        let open_on_floor = found.with(|outcome| matches!(outcome, Outcome::Open(_)));
+        let open_on_floor = found.open();
         let mut families = Vec::new();
         for lacking in (wanted | switches.collect()).iter() {
             let family = Device::lacking(floor.features(), lacking);
@@ -462,20 +485,19 @@ impl<'a> Prover<'a> {
             } else {
                 lacking.into()
             };
-            let open = found.with(|outcome| matches!(outcome, Outcome::Open(_))) & covered;
+            let open = found.open() & covered;
             if !(covered & wanted).is_subset(open) {
                 found.take_in(self.examine(family, covered & wanted, false), true);
             }
             families.push((lacking, family, covered));
         }
-        let open = |found: &Outcomes| found.with(|outcome| matches!(outcome, Outcome::Open(_)));
         // What is open on the floor itself gets its warning anyway, so only a few costly searches are made for it.
-        if open(found) == open_on_floor {
+        if found.open() == open_on_floor {
             self.budget = self.budget.min(self.steps * SEARCHES_ABOVE);
         }
         for core in real_cores(floor, wanted.closure()) {
             let on = Cause::Core(core.name().into());
-            self.try_cpu(Device::of(&core), open(found) - core.features(), on, found);
+            self.try_cpu(Device::of(&core), found.open() - core.features(), on, found);
         }
         for (lacking, family, covered) in families {
             let on = if is_switched(lacking) {
@@ -483,7 +505,7 @@ impl<'a> Prover<'a> {
             } else {
                 Cause::Mix
             };
-            self.try_cpu(family.richest(), open(found) & covered, on, found);
+            self.try_cpu(family.richest(), found.open() & covered, on, found);
         }
     }
 
@@ -506,6 +528,10 @@ impl Outcomes {
     pub fn with(&self, wanted: impl Fn(&Outcome) -> bool) -> FeatureSet {
         let features = self.features.iter().filter(|it| wanted(it.1));
         features.map(|it| *it.0).collect()
+    }
+
+    fn open(&self) -> FeatureSet {
+        self.with(|outcome| matches!(outcome, Outcome::Open(_)))
     }
 
     /// How many functions may still come to use a feature that is open.

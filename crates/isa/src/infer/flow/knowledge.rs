@@ -32,7 +32,7 @@ pub struct Stored {
 }
 
 /// Ranges of bytes that describe the CPU.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Places {
     places: BTreeMap<u64, Stored>,
     widest: u64,
@@ -145,7 +145,7 @@ impl Summary {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Knowledge {
     /// By address.
     pub globals: Places,

@@ -40,6 +40,7 @@ use plugsmith_elf::image::EXTERN_SIZE;
 use plugsmith_lift::code::Use;
 use plugsmith_lift::imports::Role;
 
+#[derive(Clone)]
 pub struct Guards<'a> {
     program: &'a Annotated<'a>,
     knowledge: Knowledge,
