@@ -150,11 +150,8 @@ fn instructions(session: &Session, files: &[Option<(&File, &[u8])>]) -> Vec<Answ
 
 /// What a library lacks on the device when it is only opened and asked for its score.
 fn scoring(session: &Session, file: &File, bytes: &[u8]) -> Option<plugsmith_cpu::FeatureSet> {
-    let facts = file.loadable()?;
-    let score = policy::score_function(facts)?;
-    let is_other_export =
-        |name: &str| name != score && facts.symbols.definitions(name).next().is_some();
-    Question::new(session, &file.target, &[])?.lacking_without(bytes, is_other_export)
+    let score = policy::score_function(file.loadable()?)?;
+    Question::new(session, &file.target, &[])?.lacking_in(bytes, score)
 }
 
 fn read(sessions: &[Session], member: &Member) -> Vec<Read> {

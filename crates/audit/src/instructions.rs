@@ -127,23 +127,18 @@ impl<'a> Question<'a> {
         }
     }
 
-    /// The features that the CPU lacks and may come to run, if no function with such a name is called.
-    pub fn lacking_without(
-        &self,
-        file: &[u8],
-        is_left_out: impl Fn(&str) -> bool,
-    ) -> Option<FeatureSet> {
-        let waived = |_, names: &[&str]| names.iter().any(|name| is_left_out(name));
+    /// The features that the CPU lacks and may come to run, if the file is opened and `export` is called.
+    pub fn lacking_in(&self, file: &[u8], export: &str) -> Option<FeatureSet> {
         let mut request = Request::new(self.cpu);
         (request.at_least, request.predicates) = (self.at_least, &self.predicates);
-        request.waived = Some(&waived);
+        request.only_export = Some(export);
         let assessment = plugsmith_isa::assess(file, &request).ok()?;
-        let features = assessment.analysis.uses.iter().map(|it| it.feature);
-        Some(
-            features
-                .filter(|&it| fault(&assessment, it, true).is_some())
-                .collect(),
-        )
+        // A constructor may come to an export through a table.
+        let uses = assessment.analysis.uses.iter().filter(|used| {
+            used.evidence.as_ref().is_some_and(|it| it.at_load)
+                || fault(&assessment, used.feature, true).is_some()
+        });
+        Some(uses.map(|used| used.feature).collect())
     }
 
     /// The same for whatever `assess` analyses, with one of its assessments.

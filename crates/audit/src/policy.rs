@@ -54,6 +54,7 @@ struct Defaults {
     runtime: Vec<Runtime>,
     score_functions: Vec<String>,
     cpu_words: Vec<String>,
+    baseline_words: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -220,9 +221,14 @@ pub(crate) fn score_function(facts: &Facts) -> Option<&'static str> {
     names.find(|name| facts.symbols.definitions(name).next().is_some())
 }
 
-/// Whether the end of a library's name says which CPUs it was built for.
-pub(crate) fn names_a_cpu(suffix: &str) -> bool {
-    any(&DEFAULTS.cpu_words, &suffix.to_ascii_lowercase())
+/// Whether a folder's name, or the end of a library's, says which CPUs a build is for.
+pub(crate) fn names_a_cpu(word: &str) -> bool {
+    any(&DEFAULTS.cpu_words, &word.to_ascii_lowercase())
+}
+
+/// Whether it says that the build is for any CPU.
+pub(crate) fn names_the_baseline(word: &str) -> bool {
+    any(&DEFAULTS.baseline_words, &word.to_ascii_lowercase())
 }
 
 /// The symbols that an interpreter defines for this library, if it is an extension of one.

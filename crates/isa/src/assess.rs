@@ -11,7 +11,7 @@ use crate::program::Program;
 use crate::prove::{self, Focus, Open, Outcome, Outcomes, Prover, Refusal, Selection, Subject};
 use crate::symbolizer::Symbolizer;
 use crate::{Analysis, Assessment, Cause, Counterexample, Doubt, Error, Options, Proof, Request};
-use crate::{Usage, Use, id_registers, infer, wording};
+use crate::{Usage, Use, exports, id_registers, infer, wording};
 
 /// In a file with more code than this, no proof is tried for a device that cannot even load it.
 const LARGE_FILE: u64 = 1 << 20;
@@ -23,7 +23,15 @@ pub fn assess(file: &[u8], request: &Request<'_>) -> Result<Assessment, Error> {
 
 pub(crate) fn assess_image(image: Image<'_>, request: &Request<'_>) -> Result<Assessment, Error> {
     let program = infer::program(image, &options(request))?;
-    let (assessment, _) = assess_program(&program, request, Company::default());
+    let idle = request.only_export.map(|it| exports::idle(&program, it));
+    let is_idle = |_, names: &[&str]| {
+        (idle.as_ref()).is_some_and(|idle| names.iter().any(|name| idle.contains(name)))
+    };
+    let mut request = *request;
+    if idle.is_some() {
+        request.waived = Some(&is_idle);
+    }
+    let (assessment, _) = assess_program(&program, &request, Company::default());
     infer::release(program);
     Ok(assessment)
 }

@@ -16,6 +16,9 @@ pub struct Request<'a> {
     pub probes: &'a [String],
     /// Paths through these functions do not count, for the features that the device lacks.
     pub waived: Option<Waived<'a>>,
+    /// The caller uses no other export. The exports that neither this one nor the loader leads to
+    /// then count as waived, in place of [`Self::waived`].
+    pub only_export: Option<&'a str>,
     /// Functions whose meaning the user has declared.
     pub predicates: &'a [Predicate],
 }
@@ -28,6 +31,7 @@ impl<'a> Request<'a> {
             at_least: false,
             probes: &[],
             waived: None,
+            only_export: None,
             predicates: &[],
         }
     }

@@ -6,6 +6,7 @@
 mod archive;
 mod assess;
 mod assessment;
+mod exports;
 mod fleet;
 mod id_registers;
 mod infer;

@@ -2,15 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use plugsmith_cpu::Feature;
+use plugsmith_cpu::{Cpu, Feature, FeatureSet};
 use plugsmith_elf::Kind;
 use plugsmith_input::Format;
 
+use crate::binary::File;
 use crate::layout::{Input, Inputs};
 use crate::remark::{FileRemarks, Raised};
 use crate::target::Packaging;
 use crate::waiver::FEATURE_RULES;
 use crate::{Rule, Severity, policy};
+
+/// The folder in which glibc's loader itself chooses among builds.
+const HWCAPS: &str = "glibc-hwcaps";
 
 /// Excuses the instructions of each build that cannot run, where another can.
 pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
@@ -18,25 +22,21 @@ pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
         let mut rules = remarks.raised.iter().map(|it| it.finding.rule);
         rules.any(|rule| matches!(rule, Rule::IsaRequired | Rule::IsaUnproven))
     };
-    let mut families: BTreeMap<_, Vec<(usize, bool)>> = BTreeMap::new();
+    let mut families: BTreeMap<_, Vec<(usize, Option<&str>)>> = BTreeMap::new();
     for (index, input) in inputs.all.iter().enumerate() {
-        if let Some((stem, is_tuned)) = family(input) {
-            let key = (
-                std::ptr::from_ref(input.home.tree),
-                input.file.folder(),
-                stem,
-            );
-            families.entry(key).or_default().push((index, is_tuned));
+        if let Some((path, cpu)) = family(input) {
+            let key = (std::ptr::from_ref(input.home.tree), input.file.arch(), path);
+            families.entry(key).or_default().push((index, cpu));
         }
     }
     let mut unchosen = BTreeMap::new();
     for members in families.values() {
         if let Some(&(runs, _)) = members.iter().find(|it| !fails(&remarks[it.0])) {
-            let failing = members.iter().filter(|it| it.1 && fails(&remarks[it.0]));
-            unchosen.extend(failing.map(|it| (it.0, inputs.all[runs].file.name())));
+            let failing = members.iter().filter(|it| fails(&remarks[it.0]));
+            unchosen.extend(failing.filter_map(|it| Some((it.0, (it.1?, inputs.all[runs].file)))));
         }
     }
-    // The loader makes no choice: what a file needs is loaded with it.
+    // What a file needs is loaded with it.
     let others = inputs
         .all
         .iter()
@@ -46,47 +46,99 @@ pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
         .filter_map(|it| it.1.file.loadable())
         .flat_map(|it| &it.needed);
     let needed: HashSet<&str> = needed.map(String::as_str).collect();
-    for (index, runs) in unchosen {
+    for (index, (cpu, runs)) in unchosen {
         let file = inputs.all[index].file;
         let soname = file.loadable().and_then(|it| it.soname.as_deref());
-        if soname
-            .into_iter()
-            .chain([file.name()])
-            .any(|it| needed.contains(it))
-        {
-            continue;
-        }
-        let counts = |raised: &Raised| {
-            let scored = file.scoring.is_some_and(|features| {
-                features
-                    .iter()
-                    .map(Feature::name)
-                    .any(|it| it == raised.finding.subject)
-            });
-            !FEATURE_RULES.contains(&raised.finding.rule) || scored
+        let mut names = soname.into_iter().chain([file.name()]);
+        let fits = file.scoring.is_none() && device_has(file, cpu);
+        let is_loaded = match file.folder().split('/').any(|it| it == HWCAPS) {
+            true => fits,
+            false => names.any(|it| needed.contains(it)),
         };
-        remarks[index].raised.retain(counts);
-        remarks[index].notes.push(format!(
-            "it cannot run on this CPU and {runs} can; what chooses between them is taken to check the CPU"
-        ));
+        if !is_loaded {
+            excuse(file, runs, fits.then_some(cpu), &mut remarks[index]);
+        }
     }
 }
 
-/// The part of a library's name that its other builds share, and whether the rest names a CPU.
-fn family<'a>(input: &Input<'a>) -> Option<(&'a str, bool)> {
+/// `fitting` is the word in the file's path, if that promises no more than the device has.
+fn excuse(file: &File, runs: &File, fitting: Option<&str>, remarks: &mut FileRemarks) {
+    let runs = match runs.name() == file.name() {
+        true => &runs.key,
+        false => runs.name(),
+    };
+    if let Some(word) = fitting {
+        return doubt(
+            remarks,
+            &format!(
+                "it is assumed that {runs} is chosen instead, although this CPU has what `{word}` asks for"
+            ),
+        );
+    }
+    let scored = file.scoring.unwrap_or_default();
+    remarks.raised.retain(|Raised { finding, .. }| {
+        !FEATURE_RULES.contains(&finding.rule)
+            || scored.iter().any(|it| it.name() == finding.subject)
+    });
+    remarks.notes.push(format!(
+        "it cannot run on this CPU and {runs} can; what chooses between them is taken to check the CPU"
+    ));
+}
+
+/// Turns the errors about a file's instructions into warnings.
+fn doubt(remarks: &mut FileRemarks, assumption: &str) {
+    for Raised { finding, .. } in &mut remarks.raised {
+        if FEATURE_RULES.contains(&finding.rule) && finding.severity == Severity::Error {
+            finding.severity = Severity::Warning;
+            finding.notes.insert(0, assumption.to_owned());
+        }
+    }
+}
+
+/// A link takes only the members that it needs, and nothing in a larger input need link any.
+pub(super) fn for_members(inputs: &Inputs, remarks: &mut [FileRemarks]) {
+    for (input, remarks) in inputs.all.iter().zip(remarks) {
+        let is_member = input.home.tree.format == Format::StaticLibrary && input.home.is_nested;
+        if is_member && input.file.target.packaging != Packaging::Bundle {
+            doubt(
+                remarks,
+                "it is assumed that nothing for this CPU links this member",
+            );
+        }
+    }
+}
+
+/// Whether the device has the feature or level that a word such as `avx2` or `x86_64_v3` names.
+fn device_has(file: &File, word: &str) -> bool {
+    file.target.cpu.as_ref().is_some_and(|(cpu, _)| {
+        let feature = Feature::parse(cpu.arch(), word).map(FeatureSet::from);
+        let level = || Some(Cpu::parse(word, Some(cpu.arch())).ok()?.features());
+        (feature.or_else(level)).is_some_and(|it| it.is_subset(cpu.features()))
+    })
+}
+
+/// The parts of a library's path that its other builds share, and the part that names a CPU.
+fn family<'a>(input: &Input<'a>) -> Option<(Vec<&'a str>, Option<&'a str>)> {
     let file = input.file;
     if input.home.tree.format == Format::File || file.target.packaging == Packaging::Bundle {
         return None;
     }
     file.loadable()?;
+    let names_build = |word: &str| policy::names_a_cpu(word) || policy::names_the_baseline(word);
+    let folders = file.folder().split('/');
+    let (words, mut shared): (Vec<_>, Vec<_>) = folders
+        .filter(|&it| !it.is_empty() && it != HWCAPS)
+        .partition(|it| names_build(it));
     let stem = file.name().split('.').next()?;
     let mut separators = stem.match_indices(['-', '_']).map(|it| it.0);
     let cut = match file.scoring {
         // As in `libggml-cpu-haswell`.
         Some(_) => stem.match_indices('-').nth(1).map(|it| it.0),
-        None => separators.find(|&at| policy::names_a_cpu(&stem[at + 1..])),
+        None => separators.find(|&at| names_build(&stem[at + 1..])),
     };
-    Some((&stem[..cut.unwrap_or(stem.len())], cut.is_some()))
+    shared.push(&stem[..cut.unwrap_or(stem.len())]);
+    let mut words = cut.map(|at| &stem[at + 1..]).into_iter().chain(words);
+    Some((shared, words.find(|it| !policy::names_the_baseline(it))))
 }
 
 /// A file that is named after a version of a library that it needs, as `gdb-python3.9-tui` is.

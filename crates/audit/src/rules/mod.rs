@@ -44,6 +44,7 @@ pub(crate) const OF_LOAD: &[(Family, OfLoad)] = &[
 /// The rules about all the inputs together. They run last, and get the remarks on each input.
 pub(crate) const OF_ALL: &[(Family, OfAll)] = &[
     (Family::Isa, alternatives::for_cpus),
+    (Family::Isa, alternatives::for_members),
     (Family::Dep, alternatives::for_libraries),
     (Family::Dep, clash::check),
 ];

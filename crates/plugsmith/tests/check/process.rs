@@ -111,6 +111,55 @@ fn one_build_of_several_must_run() {
 }
 
 #[test]
+fn builds_are_told_by_their_names_and_folders() {
+    const KERNEL: &str = r#"void run(void) { __asm__ volatile("vpaddd %ymm0, %ymm0, %ymm0"); }"#;
+    const V3: &str = "glibc-hwcaps/x86-64-v3/libk.so";
+    const V2: &str = "glibc-hwcaps/x86-64-v2/libk.so";
+    let (error, warning) = (["error isa-required avx2"], ["warning isa-required avx2"]);
+    let bench = Bench::new();
+    let cases = [
+        ("libk_def.so.2", "libk_avx2.so.2", &[][..]),
+        ("libk-generic.so", "libk-avx2.so", &[]),
+        ("noavx/libk.so", "avx2/libk.so", &[]),
+        ("libk.so", V3, &[]),
+        // The CPU has what these names ask for.
+        ("libk.so", "libk_avx.so", &warning),
+        ("libk.so", V2, &error),
+        // These are no builds of one thing for two CPUs.
+        ("libk.so", "libk_generic.so", &error),
+        ("one/libk.so", "avx2/libk.so", &error),
+    ];
+    for (case, (plain, tuned, findings)) in cases.into_iter().enumerate() {
+        bench.library("gcc", &format!("{case}/{plain}"), PLAIN, "");
+        bench.library("gcc", &format!("{case}/{tuned}"), KERNEL, "");
+        let command = format!("{case} --cpu sandybridge --only isa");
+        bench.expect(&command, (findings == error).into(), findings);
+    }
+    // glibc chooses even for a file that needs the library.
+    bench.library("gcc", "3/libuser.so", USES_PLAIN, "3/libk.so");
+    bench.expect("3 --cpu sandybridge --only isa", 0, &[]);
+    bench.library(ARM64, "mixed/libk_neon.so", PLAIN, "");
+    bench.library("gcc", "mixed/libk_avx2.so", KERNEL, "");
+    bench.expect("mixed --cpu sandybridge --only isa", 1, &error);
+}
+
+#[test]
+fn nothing_need_link_a_static_library_in_a_larger_input() {
+    let bench = Bench::new();
+    bench.library(ARM64, "in/libplain.so", PLAIN, "");
+    bench.write("a.c", ATOMIC);
+    bench.tool(&format!("{ARM64} -O1 -march=armv8.2-a -c a.c"));
+    bench.tool("ar rc in/liba.a a.o");
+    let device = "--cpu cortex-a53 --only isa";
+    bench.expect(&format!("in {device}"), 0, &["warning isa-required lse"]);
+    bench.expect(
+        &format!("in/liba.a {device}"),
+        1,
+        &["error isa-required lse"],
+    );
+}
+
+#[test]
 fn a_build_that_is_asked_for_its_score_must_survive_that() {
     let bench = Bench::new();
     bench.library(
@@ -127,8 +176,31 @@ fn a_build_that_is_asked_for_its_score_must_survive_that() {
             __attribute__((constructor)) static void start(void) { __atomic_add_fetch(&count, 2, 5); }",
             &["error isa-required lse"],
         ),
+        ("int ggml_backend_score(void) { return helper(); }", &["error isa-required lse"]),
+        (
+            "int ggml_backend_score(void) { return 0; }
+            __attribute__((constructor)) static void start(void) { helper(); }",
+            &["error isa-required lse"],
+        ),
+        (
+            "int ggml_backend_score(void) { return 0; }
+            __attribute__((constructor)) void start(void) { __atomic_add_fetch(&count, 2, 5); }",
+            &["error isa-required lse"],
+        ),
+        (
+            "int ggml_backend_score(void) { return 0; }
+            __attribute__((destructor)) static void end(void) { helper(); }",
+            &["error isa-required lse"],
+        ),
+        (
+            "int ggml_backend_score(void) { return 0; } static int (*volatile table[])(void) = { helper };
+            __attribute__((constructor)) static void start(void) { table[0](); }",
+            &["error isa-required lse"],
+        ),
     ] {
-        bench.library(ARM64, "in/libggml-cpu-new.so", &format!("{ATOMIC} {more}"), "-march=armv8.2-a");
+        let helper = "int helper(void) { return __atomic_add_fetch(&count, 3, 5); }";
+        let source = format!("{ATOMIC} {helper} {more}");
+        bench.library(ARM64, "in/libggml-cpu-new.so", &source, "-march=armv8.2-a");
         bench.expect("in --cpu cortex-a53 --only isa", findings.len() as i32, findings);
     }
 }
