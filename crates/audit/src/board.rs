@@ -63,7 +63,13 @@ impl Board {
             .collect();
         near.dedup();
         let hint = did_you_mean(near.iter().take(6));
-        let hint = hint.as_deref().unwrap_or("`plugsmith devices` lists them");
+        let hint = if plugsmith_cpu::Cpu::parse(name, None).is_ok() {
+            "it is a CPU, so name it with --cpu"
+        } else if name.parse::<Gpu>().is_ok() {
+            "it is a GPU, so name it with --gpu"
+        } else {
+            hint.as_deref().unwrap_or("`plugsmith devices` lists them")
+        };
         let name = plugsmith_input::printable(name);
         Err(format!("unknown board `{name}`; {hint}"))
     }

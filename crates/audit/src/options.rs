@@ -121,7 +121,16 @@ impl CpuSpec {
     ) -> Result<Cpu, plugsmith_cpu::Error> {
         match self {
             Self::Exact(cpu) => Ok(cpu.clone()),
-            Self::Named(name) => Cpu::parse(name, system).or_else(|_| Cpu::parse(name, None)),
+            Self::Named(name) => {
+                let cpu = Cpu::parse(name, system).or_else(|_| Cpu::parse(name, None));
+                cpu.map_err(|error| match crate::Board::named(name) {
+                    Ok(_) => plugsmith_cpu::Error::Unusable {
+                        text: name.clone(),
+                        reason: "it is a board and not a CPU; name it with --board",
+                    },
+                    Err(_) => error,
+                })
+            }
             Self::Flags(flags) => {
                 let first = Cpu::from_cflags(system.or(file).unwrap_or(Arch::Aarch64), flags);
                 match first {

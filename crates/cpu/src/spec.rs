@@ -67,7 +67,13 @@ fn unknown_cpu(name: &str, wanted: Option<Arch>) -> Error {
     let arches = Arch::ALL.into_iter();
     let arches = arches.filter(|&arch| wanted.is_none_or(|wanted| wanted == arch));
     let usual = |arch| everyday::cpu(arch, name).filter(|usual| base(arch, usual).is_some());
-    let meant = arches.clone().find_map(usual);
+    let as_feature = |arch| {
+        let words = everyday::extension(arch, name);
+        let mut names = words.iter().map(String::as_str);
+        let cpu = names.try_fold(Cpu::baseline(arch), extend).ok()?;
+        Some(plus(cpu.name(), &words)).filter(|_| !words.is_empty())
+    };
+    let meant = (arches.clone().find_map(usual)).or_else(|| arches.clone().find_map(as_feature));
     let known = arches.flat_map(|arch| catalogue::of(arch).names());
     Error::UnknownCpu {
         name: name.into(),

@@ -102,6 +102,10 @@ pub fn run(args: Args) -> Result<Outcome> {
     };
     for (device, options) in judged.iter_mut().zip(&options) {
         args.emulation.confirm(&mut device.report, options)?;
+        device.update_plugins();
+        if !args.verbose && !matches!(args.format, Format::Json | Format::Sarif) {
+            device.shorten();
+        }
     }
     args.print(&judged, devices.is_fleet)?;
     Ok(if judged.iter().any(|device| device.report.failed()) {
@@ -132,7 +136,9 @@ impl Args {
             Format::Text => render::condensed(devices, is_fleet),
             Format::Json if is_fleet => render::json(&render::document(devices)?)?,
             Format::Json => render::json(first)?,
-            Format::Sarif if is_fleet => render::json(&render::sarif(&render::merged(devices).0))?,
+            Format::Sarif if is_fleet => {
+                render::json(&render::sarif(&render::with_notes(devices)))?
+            }
             Format::Sarif => render::json(&render::sarif(first))?,
             Format::Markdown => render::markdown(devices),
             Format::Html => render::html(devices),

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::summary::{Judged, ignored, unused_waivers};
 
 /// One report with all findings, and for each file the names of the devices of each of its findings.
-pub fn merged(devices: &[Judged]) -> (Report, Vec<Vec<Vec<&str>>>) {
+fn merged(devices: &[Judged]) -> (Report, Vec<Vec<Vec<&str>>>) {
     let (mut merged, mut names) = (Report::default(), Vec::<Vec<Vec<&str>>>::new());
     let mut places: HashMap<String, usize> = HashMap::new();
     for device in devices {
@@ -75,6 +75,17 @@ fn add(all: &mut FileReport, own: &FileReport) {
         (&a.gpu, a.served) == (&b.gpu, b.served)
     });
     unite(&mut all.waived, &own.waived, |a, b| a.finding == b.finding);
+}
+
+/// One report with all findings, each with a note that names its devices.
+pub fn with_notes(devices: &[Judged]) -> Report {
+    let (mut report, names) = merged(devices);
+    for (file, names) in report.files.iter_mut().zip(names) {
+        for (finding, names) in file.findings.iter_mut().zip(names) {
+            finding.notes.push(format!("on {}", names.join(", ")));
+        }
+    }
+    report
 }
 
 /// The report's JSON, with `devices` at the top and in each finding.

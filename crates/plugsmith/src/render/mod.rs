@@ -11,7 +11,7 @@ mod summary;
 mod text;
 mod words;
 
-pub use fleet::{document, merged, with_devices};
+pub use fleet::{document, with_devices, with_notes};
 pub use html::html;
 pub use json::json;
 pub use markdown::markdown;

@@ -1,5 +1,6 @@
 //! A report as a SARIF 2.1.0 log. Section numbers are those of the OASIS standard.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
 use plugsmith_audit::{FileReport, Finding, Report, Rule};
@@ -32,6 +33,7 @@ pub fn sarif(report: &Report) -> Value {
             notifications.push(notification("warning", &text));
         }
     }
+    tell_apart(&mut results);
     notifications.extend(
         report
             .ignored
@@ -142,17 +144,48 @@ fn lasting_identity(file: &FileReport, finding: &Finding) -> String {
     printable(&parts.join(":")).into_owned()
 }
 
-/// `acme-1.2.0-linux` and `libz-1a2b3c4d.so.1.3` become `acme-linux` and `libz.so`.
+/// `acme-v1.2.0-rc1-linux` and `libz-1a2b3c4d.so.1.3` become `acme-linux` and `libz.so`.
 fn without_version(name: &str) -> String {
     let (stem, kind) = name
         .split_once(".so")
         .map_or((name, ""), |it| (it.0, ".so"));
-    let is_version = |word: &&str| {
-        let is_hash = word.len() == 8 && word.bytes().all(|it| it.is_ascii_hexdigit());
-        is_hash || (word.starts_with(|it: char| it.is_ascii_digit()) && word.contains('.'))
+    let is_number = |part: &str| {
+        let part = part.strip_prefix('v').unwrap_or(part);
+        part.starts_with(|it: char| it.is_ascii_digit())
     };
-    let words: Vec<_> = stem.split('-').filter(|word| !is_version(word)).collect();
-    words.join("-") + kind
+    let is_tag = |part: &str| {
+        let stage = part.trim_end_matches(|it: char| it.is_ascii_digit());
+        ["alpha", "beta", "dev", "post", "pre", "rc"].contains(&stage)
+            || (part.len() == 8 && part.bytes().all(|it| it.is_ascii_hexdigit()))
+    };
+    let mut kept = Vec::new();
+    for word in stem.split(['-', '_', '+', '~']) {
+        let parts: Vec<&str> = word.split('.').collect();
+        // A single number is more often part of a name, as in `armv8.2` and `x86-64-v3`.
+        let is_version = parts
+            .iter()
+            .filter(|it| is_number(it) || is_tag(it))
+            .count()
+            > 1;
+        kept.extend(
+            parts
+                .into_iter()
+                .filter(|it| !(is_tag(it) || is_version && is_number(it))),
+        );
+    }
+    kept.join("-") + kind
+}
+
+/// Numbers the results whose paths differ only in a version, which GitHub would show as one.
+fn tell_apart(results: &mut [Value]) {
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    for result in results {
+        let own = &mut result["partialFingerprints"]["primaryLocationLineHash"];
+        let identity = own.as_str().unwrap_or_default();
+        let count = seen.entry(identity.to_owned()).or_default();
+        *count += 1;
+        *own = json!(format!("{identity}:{count}"));
+    }
 }
 
 fn notification(level: &str, text: &str) -> Value {
@@ -178,4 +211,22 @@ fn uri(path: &str) -> String {
         }
     }
     uri
+}
+
+#[test]
+fn a_version_is_left_out_however_it_is_written() {
+    for name in [
+        "acme-v1.2.0",
+        "acme_1.2.0",
+        "acme.1.2",
+        "acme-1.2.0-rc1",
+        "acme-1.2rc1",
+        "acme-1.2.dev3",
+        "acme-1.2-beta.2",
+    ] {
+        assert_eq!(without_version(name), "acme", "{name}");
+    }
+    for names in [["armv8-a", "armv8.2-a"], ["x86-64-v2", "x86-64-v3"]] {
+        assert_ne!(without_version(names[0]), without_version(names[1]));
+    }
 }

@@ -16,6 +16,10 @@ const MOST_ERRORS: usize = 10;
 /// The same for warnings.
 const MOST_WARNINGS: usize = 6;
 
+/// In characters.
+pub const LONGEST_NAME: usize = 80;
+const LONGEST_LINE: usize = 320;
+
 /// One device's share of a report.
 pub struct Judged {
     pub name: String,
@@ -24,6 +28,28 @@ pub struct Judged {
 }
 
 impl Judged {
+    /// Cuts the middle out of long names and lists in the findings.
+    pub fn shorten(&mut self) {
+        for finding in self.report.files.iter_mut().flat_map(|it| &mut it.findings) {
+            let subject = shortened(&finding.subject, LONGEST_NAME);
+            finding.message = finding.message.replace(&finding.subject, &subject);
+            for line in finding.notes.iter_mut().chain([&mut finding.message]) {
+                *line = shortened(line, LONGEST_LINE);
+            }
+        }
+    }
+
+    /// Takes in the errors that were found after the audit, for the variants that it chose.
+    pub fn update_plugins(&mut self) {
+        for choice in self.plugins.iter_mut().filter(|it| it.problem.is_none()) {
+            let files = self.report.files.iter();
+            let chosen = files.filter(|it| Some(it.full_name()) == choice.file);
+            let mut findings = chosen.flat_map(|it| &it.findings);
+            let error = findings.find(|it| it.severity == Severity::Error);
+            choice.problem = error.map(|it| it.message.clone());
+        }
+    }
+
     /// The variant of a plugin that works on this device, or why none does.
     pub fn variant_of(&self, plugin: &str) -> Result<&str, String> {
         let mut problems = BTreeSet::new();

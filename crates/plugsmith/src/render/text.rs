@@ -173,7 +173,7 @@ impl Page {
                     let subjects: Vec<_> = rest
                         .iter()
                         .take(100)
-                        .map(|finding| finding.subject.as_str())
+                        .map(|finding| summary::shortened(&finding.subject, summary::LONGEST_NAME))
                         .collect();
                     let cut = if subjects.len() < rest.len() {
                         ", …; --format json has them all"

@@ -69,6 +69,20 @@ fn devices_that_lack_the_same_features_can_still_differ_in_a_check() {
 }
 
 #[test]
+fn a_read_of_an_id_register_is_found_on_the_one_device_that_comes_to_it() {
+    let bench = Bench::new();
+    let source = r#"#include <sys/auxv.h>
+        long id(void) { long it = 0; if (getauxval(AT_HWCAP) & HWCAP_AES) __asm__ volatile("mrs %0, midr_el1" : "=r"(it)); return it; }"#;
+    bench.library(ARM64, "liba.so", source, "");
+    let entry = |cpu| format!("[[device]]\nname = \"{cpu}\"\ncpu = \"armv8-a+{cpu}\"\n");
+    bench.write("fleet.toml", ["nocrc", "crc", "aes"].map(entry).concat());
+    let command = "liba.so --only isa --fleet fleet.toml";
+    let report = bench.expect(command, 0, &["warning isa-id-register cpuid"]);
+    let devices = &report["files"][0]["findings"][0]["devices"];
+    assert_eq!(devices, &serde_json::json!(["aes"]));
+}
+
+#[test]
 fn each_system_is_tried_on_each_board() {
     let bench = Bench::new();
     bench.library(ARM64, "liba.so", USES_DLOPEN, "");
@@ -262,6 +276,54 @@ fn a_fingerprint_outlives_the_versions_in_a_path() {
         fingerprint("b.zip", "acme-1.1.0-linux/liba-4567cdef.so.1.1")
     );
     assert_ne!(first, fingerprint("c.zip", "acme-1.2.0-linux/libb.so"));
+}
+
+#[test]
+fn sarif_names_the_devices_and_tells_two_versions_of_a_file_apart() {
+    let bench = with_atomics();
+    bench.copy("liba.so", "in/sdk-1.0/liba.so");
+    bench.copy("liba.so", "in/sdk-2.0/liba.so");
+    let log = bench.check("in --board rpi4 --board rk3588 --only isa --format sarif");
+    let log: Value = serde_json::from_str(&log.exits(1).stdout).unwrap();
+    let results = &log["runs"][0]["results"];
+    let text = results[0]["message"]["text"].as_str().unwrap();
+    assert!(text.contains("\non raspberry-pi-4\n"), "{text}");
+    let [first, second] =
+        [0, 1].map(|it| &results[it]["partialFingerprints"]["primaryLocationLineHash"]);
+    assert!(second.is_string() && first != second, "{first}");
+}
+
+#[test]
+fn a_long_name_is_shortened_for_people_and_whole_for_programs() {
+    let (bench, name) = (Bench::new(), "long".repeat(200));
+    let source = format!("void {name}(int); void run() {{ {name}(1); }}");
+    bench.library("g++", "liba.so", &source, "");
+    for (format, is_whole) in [
+        ("text", false),
+        ("markdown", false),
+        ("html", false),
+        ("text --verbose", true),
+        ("json", true),
+    ] {
+        let run = bench.check(&format!("liba.so --sysroot / --only dep --format {format}"));
+        let page = run.exits(1).stdout;
+        assert!(page.contains("longlong"), "{page}");
+        assert_eq!(page.contains(&name), is_whole, "{page}");
+    }
+}
+
+#[test]
+fn a_name_in_the_wrong_option_is_sent_to_the_right_one() {
+    let bench = with_atomics();
+    for (option, hint) in [
+        ("--cpu graviton3", "name it with --board"),
+        ("--cpu asimddp", "did you mean `armv8-a+dotprod`?"),
+        ("--board cortex-a53", "name it with --cpu"),
+        ("--board sm_90", "name it with --gpu"),
+    ] {
+        let said = bench.check(&format!("liba.so {option}")).exits(2).stderr;
+        assert!(said.contains(hint), "{said}");
+    }
 }
 
 #[test]
