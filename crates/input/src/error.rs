@@ -44,7 +44,9 @@ impl Cause {
     }
 
     pub(crate) fn damaged(error: impl std::fmt::Display) -> Self {
-        Self::Damaged(error.to_string())
+        // The squashfs library's errors have no text.
+        let text = Some(error.to_string()).filter(|text| !text.is_empty());
+        Self::Damaged(text.unwrap_or_else(|| "its structure cannot be decoded".to_owned()))
     }
 
     /// Interprets an error from a decoder. A limit that tripped below it travels inside the error.

@@ -15,6 +15,13 @@ pub(crate) fn read<T: Send>(
     mut bytes: &[u8],
 ) -> Result<Container<T>, Error> {
     let package = Package::parse(&mut bytes).map_err(|e| scope.fail(Cause::damaged(e)))?;
+    if let Err(::rpm::Error::UnknownCompressorType(name)) =
+        package.metadata.get_payload_compressor()
+    {
+        return Err(scope.fail(Cause::Unsupported(format!(
+            "its payload is compressed with {name}; only gzip, bzip2, xz and zstd are read"
+        ))));
+    }
     admit(&package, scope.budget).map_err(|e| scope.fail(e))?;
     scope.format = Format::Package;
     if let Ok(architecture) = package.metadata.get_arch() {

@@ -18,6 +18,11 @@ pub(super) fn walk(
     let fail = |cause: Cause| cause.at(location);
     let broken = |error| fail(Cause::damaged(error));
     let text = |path: &Path| names::decode(path.as_os_str().as_encoded_bytes());
+    if let Some(what) = unsupported(bytes) {
+        return Err(fail(Cause::Unsupported(format!(
+            "it is a squashfs {what}; only version 4 with gzip, xz, zstd or lz4 is read, so unpack it with unsquashfs"
+        ))));
+    }
     let system = FilesystemReader::from_reader(Cursor::new(bytes)).map_err(broken)?;
     for node in system.files() {
         let path = names::normalise(&text(&node.fullpath)).map_err(fail)?;
@@ -45,4 +50,14 @@ pub(super) fn walk(
         }
     }
     Ok(())
+}
+
+/// The superblock has the compressor at 20, and the version at 28.
+fn unsupported(bytes: &[u8]) -> Option<&'static str> {
+    match (bytes.get(20..22)?, bytes.get(28..30)?) {
+        (_, [1..=3, 0]) => Some("of an old version"),
+        ([2, 0], _) => Some("with lzma compression"),
+        ([3, 0], _) => Some("with lzo compression"),
+        _ => None,
+    }
 }

@@ -279,3 +279,26 @@ fn an_rpms_hard_links_go_by_their_inodes_in_any_order() {
     assert_eq!(contents(&package, "lib/liba.so.1"), Some(elf(1)));
     assert_eq!(contents(&package, "lib/libb.so.1"), Some(elf(2)));
 }
+
+#[test]
+fn a_compressor_that_is_not_read_is_named() {
+    let folder = with_root();
+    let (_folder, package) = rpm(&folder, "w9.bzdio");
+    assert_eq!(contents(&package, "lib/liba.so.1"), Some(elf(1)));
+    let (_folder, package) = rpm(&folder, "w6.lzdio");
+    sh(
+        folder.path(),
+        "for it in lzo lzma; do mksquashfs root $it -comp $it -quiet -no-progress; done",
+    );
+    for (input, name) in [
+        (package, "with lzma"),
+        (folder.path().join("lzo"), "with lzo"),
+        (folder.path().join("lzma"), "with lzma"),
+    ] {
+        let error = see(&input).unwrap_err().to_string();
+        assert!(
+            error.contains(name) && !error.contains("damaged"),
+            "{error}"
+        );
+    }
+}
