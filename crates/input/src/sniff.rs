@@ -33,7 +33,12 @@ const ARCHIVE_SUFFIXES: [&str; 23] = [
     ".wic",
 ];
 
-const FOREIGN_SUFFIXES: [&str; 5] = [".dll", ".exe", ".pyd", ".dylib", ".node"];
+const WINDOWS: &str = "a Windows file; only ELF is read";
+
+/// Firmware and kernels begin as Windows' binaries do, so those are known by their names too.
+const WINDOWS_SUFFIXES: [&str; 8] = [
+    ".dll", ".exe", ".pyd", ".node", ".sys", ".ocx", ".drv", ".cpl",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Archive {
@@ -104,8 +109,11 @@ pub(crate) fn interest(path: &str, head: &[u8]) -> Interest {
     if head.starts_with(b"!<thin>\n") {
         return Interest::Skipped("a thin archive, whose objects lie outside it");
     }
-    if FOREIGN_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)) {
-        return foreign(head).map_or(Interest::None, Interest::Skipped);
+    if let Some(what) = foreign(head) {
+        let name = name.to_ascii_lowercase();
+        if what != WINDOWS || WINDOWS_SUFFIXES.iter().any(|it| name.ends_with(it)) {
+            return Interest::Skipped(what);
+        }
     }
     if name.ends_with(".ext4") {
         return Interest::Skipped("a file system inside another input; name it by itself");
@@ -206,10 +214,12 @@ pub(crate) fn describe_non_elf(head: &[u8]) -> &'static str {
 /// What a file is, if it is a binary for another operating system.
 fn foreign(head: &[u8]) -> Option<&'static str> {
     match head {
-        [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..] | [0xca, 0xfe, 0xba, 0xbe, ..] => {
+        // A universal binary counts its parts where a Java class has its version, from 45 up.
+        [0xcf | 0xce, 0xfa, 0xed, 0xfe, ..]
+        | [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 1..45, ..] => {
             Some("a Mach-O file, for macOS; only ELF is read")
         }
-        [b'M', b'Z', ..] => Some("a Windows file; only ELF is read"),
+        [b'M', b'Z', ..] => Some(WINDOWS),
         _ => None,
     }
 }

@@ -42,7 +42,9 @@ pub fn counts(report: &Report) -> String {
         (each(|file| file.skipped.len()), "skipped check"),
         (each(|file| file.waived.len()), "waived finding"),
     ];
-    let counted = counts.into_iter().filter(|(count, _)| *count > 0);
+    let counted = counts
+        .into_iter()
+        .filter(|&(count, noun)| count > 0 || noun == "file");
     let words: Vec<_> = counted.map(|(number, noun)| count(number, noun)).collect();
     words.join(", ")
 }

@@ -99,3 +99,29 @@ fn names_from_a_file_stay_text() {
         }
     }
 }
+
+#[test]
+fn binaries_for_windows_and_macos_are_named_as_such() {
+    let bench = Bench::new();
+    bench.write("source.c", PLAIN);
+    let clang = "clang-22 -fuse-ld=lld -nostdlib -shared source.c";
+    bench.tool(&format!(
+        "{clang} --target=x86_64-windows-msvc -Wl,-noentry -o a.dll"
+    ));
+    bench.tool(&format!("{clang} --target=arm64-apple-macos11 -o a.dylib"));
+    bench.tool("llvm-lipo-22 -create a.dylib -output universal");
+    bench.library(ARM64, "liba.so", PLAIN, "");
+    for (folder, from, name, system) in [
+        ("1", "a.dll", "A.DLL", "Windows"),
+        ("2", "a.dylib", "Acme", "macOS"),
+        ("3", "universal", "liba.jnilib", "macOS"),
+    ] {
+        bench.copy(from, &format!("{folder}/{name}"));
+        bench.write(&format!("{folder}/A.class"), b"\xca\xfe\xba\xbe\0\0\0\x34");
+        assert_has(&bench.check(folder).exits(2).stderr, system);
+        let report = bench.expect(&format!("{folder} liba.so --only dep"), 0, &[]);
+        assert_eq!(list(&report["ignored"]).count(), 1);
+    }
+    let text = bench.check("1 --allow-empty").exits(0).stdout;
+    assert_has(&text, "pass: 0 files");
+}
