@@ -1,7 +1,7 @@
 //! The contents of a file or member, held as cheaply as its size allows.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, Write};
 use std::ops::Deref;
 use std::path::Path;
 
@@ -76,10 +76,16 @@ impl Bytes {
         let mut buffer = vec![0; 1 << 20];
         loop {
             match rest.read(&mut buffer).map_err(Cause::decoding)? {
-                0 => return Self::map_file(&file).map_err(full),
+                0 => break,
+                // Most of a disk image is empty, and takes no room as a hole.
+                count if buffer[..count].iter().all(|&byte| byte == 0) => {
+                    file.seek_relative(count as i64).map_err(full)?
+                }
                 count => file.write_all(&buffer[..count]).map_err(full)?,
             }
         }
+        let end = file.stream_position().and_then(|end| file.set_len(end));
+        end.and_then(|()| Self::map_file(&file)).map_err(full)
     }
 }
 

@@ -6,17 +6,24 @@ use std::path::Path;
 
 use crate::claim::{self, Claims};
 use crate::limits::Budget;
-use crate::scope::{Scope, Visit, in_parallel};
+use crate::scope::{Scope, Visit, in_parallel, nested_entry};
 use crate::sniff::{self, Interest};
 use crate::walk::{Found, target, walk};
-use crate::{Bytes, Container, Entry, Error, Format, Limits, Location, archive};
+use crate::{Bytes, Container, Entry, Error, Format, Limits, Location, archive, image};
 
 pub(crate) fn read<T: Send>(
     root: &Path,
     limits: &Limits,
     visit: Visit<'_, T>,
 ) -> Result<Container<T>, Error> {
-    let found = walk(root)?;
+    if image::is_image_folder(root) {
+        let (budget, files) = (Budget::new(limits), image::layout_folder(root)?);
+        return image::read(
+            archive::scope(root, &budget, visit),
+            image::of_layout(&files),
+        );
+    }
+    let found = walk(root, image::is_image_folder)?;
     let mut claims = Claims::default();
     for found in &found {
         if let Ok(metadata) = &found.metadata
@@ -31,6 +38,11 @@ pub(crate) fn read<T: Send>(
         found,
         |found| found.metadata.as_ref().map_or(0, Metadata::len),
         |found| {
+            if found.metadata.as_ref().is_ok_and(Metadata::is_dir) {
+                let image = read(&found.file, limits, visit);
+                let entry = nested_entry(&Location::of_file(&found.file), image)?;
+                return Ok((found.path.clone(), entry));
+            }
             let budget = Budget::new(limits);
             let mut scope = archive::scope(root, &budget, visit);
             scope.format = Format::Folder;

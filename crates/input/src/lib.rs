@@ -39,6 +39,7 @@ pub use claim::{BundleClaim, Claim};
 pub use container::{Container, Entry, Member};
 pub use error::{Cause, Error};
 pub use format::{Format, Kind};
+pub use image::is_image_folder;
 pub use limits::Limits;
 pub use location::Location;
 pub use printable::printable;
@@ -66,12 +67,6 @@ pub fn read_together<T: Send>(
     visit: impl Fn(&[Member<'_>]) -> Vec<T> + Sync,
 ) -> Result<Container<T>, Error> {
     let budget = limits::Budget::new(limits);
-    if let Some(blobs) = image::layout_folder(path)? {
-        return image::read(
-            archive::scope(path, &budget, &visit),
-            image::of_layout(&blobs),
-        );
-    }
     if path.is_dir() {
         return folder::read(path, limits, &visit);
     }

@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use crate::claim::Claims;
 use crate::limits::Budget;
 use crate::sniff::{self, Archive, Interest};
+use crate::stream::plain_format;
 use crate::{Bytes, Cause, Claim, Container, Entry, Error, Format, Kind, Location, Member, names};
 
 /// A loader's configuration is a few lines.
@@ -112,7 +113,11 @@ impl<'a, T: Send> Scope<'a, T> {
             let head = sniff::head(reader).map_err(Cause::decoding)?;
             let interest = sniff::interest(path, &head);
             let wanted = match interest {
-                Interest::Binary(_) | Interest::Archive(_) => true,
+                Interest::Image if self.budget.hold(size).is_err() => {
+                    let reason = "an image above the limit for one member; name it by itself";
+                    return Ok((Interest::Skipped(reason), None));
+                }
+                Interest::Binary(_) | Interest::Archive(_) | Interest::Image => true,
                 Interest::LoaderConfig => size <= LARGEST_CONFIG,
                 _ => false,
             };
@@ -168,6 +173,12 @@ impl<'a, T: Send> Scope<'a, T> {
                 entry.unwrap_or(Entry::Other)
             }
             Interest::Archive(archive) => return self.nested(location, path, archive, bytes),
+            Interest::Image => match plain_format(bytes).and(sniff::archive(bytes)) {
+                // A boot loader's first sector has a partition table, and no partitions.
+                Some(Archive::Disk) if bytes.len() == 512 => Entry::Other,
+                Some(archive) => return self.nested(location, path, archive, bytes),
+                None => Entry::Skipped("named like an image, but in no format that is read"),
+            },
             Interest::LoaderConfig if bytes.len() as u64 <= LARGEST_CONFIG => {
                 self.budget.keep(bytes.len()).map_err(|e| e.at(&location))?;
                 Entry::LoaderConfig(String::from_utf8_lossy(bytes).into_owned())
@@ -197,15 +208,23 @@ impl<'a, T: Send> Scope<'a, T> {
             claims: Claims::new(claim),
             ..*self
         };
-        match inner.open(archive, bytes) {
-            Ok(container) => Ok(Entry::Nested(Box::new(container))),
-            Err(error) if matches!(error.cause, Cause::Limit(_) | Cause::Io(_)) => Err(error),
-            Err(error) if error.location == location => Ok(Entry::Damaged(error.cause.to_string())),
-            Err(error) => {
-                let member = error.location.member.unwrap_or_default();
-                let member = member.rsplit("!/").next().unwrap_or_default();
-                Ok(Entry::Damaged(format!("{member}: {}", error.cause)))
-            }
+        nested_entry(&location, inner.open(archive, bytes))
+    }
+}
+
+/// The entry for a container in another. Damage to it leaves the rest to be read.
+pub(crate) fn nested_entry<T>(
+    location: &Location,
+    read: Result<Container<T>, Error>,
+) -> Result<Entry<T>, Error> {
+    match read {
+        Ok(container) => Ok(Entry::Nested(Box::new(container))),
+        Err(error) if matches!(error.cause, Cause::Limit(_) | Cause::Io(_)) => Err(error),
+        Err(error) if error.location == *location => Ok(Entry::Damaged(error.cause.to_string())),
+        Err(error) => {
+            let member = error.location.member.unwrap_or_default();
+            let member = member.rsplit("!/").next().unwrap_or_default();
+            Ok(Entry::Damaged(format!("{member}: {}", error.cause)))
         }
     }
 }

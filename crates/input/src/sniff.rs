@@ -7,31 +7,16 @@ use crate::{Kind, names};
 /// Enough for a tar header.
 const HEAD: u64 = 512;
 
-const ARCHIVE_SUFFIXES: [&str; 23] = [
-    ".whl",
-    ".zip",
-    ".aar",
-    ".apk",
-    ".aab",
-    ".jar",
-    ".tar",
-    ".tar.gz",
-    ".tgz",
-    ".tar.bz2",
-    ".tar.xz",
-    ".txz",
-    ".tar.zst",
-    ".tzst",
-    ".deb",
-    ".udeb",
-    ".ipk",
-    ".a",
-    ".rpm",
-    ".conda",
-    ".squashfs",
-    ".sqfs",
-    ".wic",
+const ARCHIVE_SUFFIXES: [&str; 20] = [
+    ".whl", ".zip", ".aar", ".apk", ".aab", ".jar", ".tar", ".tar.gz", ".tgz", ".tar.bz2",
+    ".tar.xz", ".txz", ".tar.zst", ".tzst", ".deb", ".udeb", ".ipk", ".a", ".rpm", ".conda",
 ];
+
+/// A compressor's suffix may follow. The second line's formats are not read, and get a note.
+const IMAGE_SUFFIXES: &str = "img wic sdimg rpi-sdimg hddimg ext2 ext3 ext4 squashfs sqfs oci \
+    btrfs cpio erofs f2fs iso jffs2 qcow2 simg ubi ubifs vmdk";
+
+const COMPRESSOR_SUFFIXES: [&str; 7] = ["gz", "bz2", "xz", "zst", "lz4", "lzo", "lzma"];
 
 const WINDOWS: &str = "a Windows file; only ELF is read";
 
@@ -66,6 +51,8 @@ pub(crate) enum Compression {
 pub(crate) enum Interest {
     Binary(Kind),
     Archive(Archive),
+    /// It is named like an image, which its first bytes cannot confirm.
+    Image,
     LoaderConfig,
     Skipped(&'static str),
     Truncated,
@@ -115,8 +102,11 @@ pub(crate) fn interest(path: &str, head: &[u8]) -> Interest {
             return Interest::Skipped(what);
         }
     }
-    if name.ends_with(".ext4") {
-        return Interest::Skipped("a file system inside another input; name it by itself");
+    if is_image_name(name) {
+        return Interest::Image;
+    }
+    if name == "oci-layout" {
+        return Interest::Skipped("a container image's folder in an archive; unpack it first");
     }
     if !is_library_name(name) && !name.ends_with(".o") {
         return Interest::None;
@@ -167,9 +157,28 @@ pub(crate) fn archive(head: &[u8]) -> Option<Archive> {
         {
             Archive::Ext4
         }
-        _ if head.get(510..512) == Some(b"\x55\xaa") && !head.starts_with(b"MZ") => Archive::Disk,
+        _ if has_partitions(head) => Archive::Disk,
         _ => return None,
     })
+}
+
+/// FAT and boot code end their first sector as a partition table does.
+fn has_partitions(head: &[u8]) -> bool {
+    let rows = || head[446..510].chunks(16);
+    head.get(510..512) == Some(b"\x55\xaa")
+        && !head.starts_with(b"MZ")
+        && rows().all(|row| matches!(row[0], 0 | 0x80))
+        && rows().any(|row| row[4] != 0)
+}
+
+/// Yocto writes both `.wic.gz` and `.squashfs-xz`.
+fn is_image_name(name: &str) -> bool {
+    let name = match name.rsplit_once(['.', '-']) {
+        Some((stem, last)) if COMPRESSOR_SUFFIXES.contains(&last) => stem,
+        _ => name,
+    };
+    let suffix = name.rsplit_once('.').map(|it| it.1);
+    IMAGE_SUFFIXES.split(' ').any(|it| Some(it) == suffix)
 }
 
 pub(crate) fn tar_checksum_holds(head: &[u8]) -> bool {

@@ -84,7 +84,7 @@ fn stream_folder(
     root: &Path,
     each: &mut dyn FnMut(&str, u32, Item<'_>) -> io::Result<()>,
 ) -> Result<(), Error> {
-    for found in walk::walk(root)? {
+    for found in walk::walk(root, |_| false)? {
         let location = Location::of_file(&found.file);
         let result = found.metadata.and_then(|metadata| {
             let mode = metadata.permissions().mode() & 0o7777;
@@ -141,7 +141,7 @@ fn stream_tar_with_modes(
     let mut decoder = decompress(compression, bytes).map_err(broken)?;
     let head = sniff::head(&mut decoder).map_err(broken)?;
     if !sniff::tar_checksum_holds(&head) && head != [0; 512] {
-        let text = "it is compressed, but not a tar archive; decompress it first";
+        let text = "it is compressed, but neither a tar archive nor an image; decompress it first";
         return Err(fail(Cause::Unsupported(text.to_owned())));
     }
     let allowance = Cell::new(None);
@@ -232,6 +232,18 @@ pub(crate) fn decompress<'a>(
             Box::new(decoder)
         }
     })
+}
+
+/// What a file is once it is decompressed, if it is compressed at all.
+pub(crate) fn plain_format(bytes: &[u8]) -> Option<Archive> {
+    let decoder = match sniff::archive(bytes)? {
+        Archive::Tar(compression) => decompress(compression, bytes).ok()?,
+        other => return Some(other),
+    };
+    // Damage further on is for the reader to report.
+    let mut head = Vec::new();
+    let _ = decoder.take(2048).read_to_end(&mut head);
+    sniff::archive(&head)
 }
 
 /// Holds headers to the limits, and notices the end of the stream.

@@ -49,7 +49,7 @@ fn write(into: &Path, path: &str, contents: &mut dyn Read) -> io::Result<()> {
     let head = sniff::head(contents)?;
     if matches!(
         sniff::interest(path, &head),
-        Interest::None | Interest::Archive(_)
+        Interest::None | Interest::Archive(_) | Interest::Image
     ) {
         return Ok(());
     }
@@ -64,15 +64,16 @@ fn write(into: &Path, path: &str, contents: &mut dyn Read) -> io::Result<()> {
 fn walk(image: &Path, budget: &Budget<'_>, each: Each<'_>) -> Result<(), Error> {
     let location = Location::of_file(image);
     let fail = |cause: Cause| cause.at(&location);
-    if let Some(files) = image::layout_folder(image)? {
+    if image::is_image_folder(image) {
+        let files = image::layout_folder(image)?;
         return walk_root(image::of_layout(&files), &location, budget, each);
     }
     let bytes = Bytes::map(image)?;
     match sniff::archive(&bytes) {
         Some(Archive::Tar(compression)) => {
-            match image::saved(compression, &bytes, budget).map_err(fail)? {
+            match image::unwrapped(compression, &bytes, budget).map_err(fail)? {
                 Some(plain) => walk_root(
-                    image::of_saved(plain.as_deref().unwrap_or(&bytes)),
+                    image::of_file(plain.as_deref().unwrap_or(&bytes)),
                     &location,
                     budget,
                     each,
@@ -80,12 +81,9 @@ fn walk(image: &Path, budget: &Budget<'_>, each: Each<'_>) -> Result<(), Error> 
                 None => stream_tar(&location, compression, &bytes, budget, Rooted::Accept, each),
             }
         }
-        Some(archive @ (Archive::Ext4 | Archive::Squashfs | Archive::Disk)) => walk_root(
-            image::of_file_system(archive, &bytes),
-            &location,
-            budget,
-            each,
-        ),
+        Some(Archive::Ext4 | Archive::Squashfs | Archive::Disk) => {
+            walk_root(image::of_file(&bytes), &location, budget, each)
+        }
         _ => Err(fail(Cause::Unsupported(
             "it is not a folder, a tar archive or an image".into(),
         ))),

@@ -17,9 +17,9 @@ pub(crate) fn read<T: Send>(
         return read_old_ipk(scope, compression, bytes);
     }
     if let Some(plain) =
-        image::saved(compression, bytes, scope.budget).map_err(|e| scope.fail(e))?
+        image::unwrapped(compression, bytes, scope.budget).map_err(|e| scope.fail(e))?
     {
-        let roots = image::of_saved(plain.as_deref().unwrap_or(bytes));
+        let roots = image::of_file(plain.as_deref().unwrap_or(bytes));
         return image::read(scope, roots);
     }
     scope.format = Format::Tar;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use crate::{Cause, Error, Location, names};
 
-/// Something below a folder, other than a folder that could be listed.
+/// Something below a folder, other than a folder that was entered.
 pub(crate) struct Found {
     pub path: String,
     pub file: PathBuf,
@@ -19,8 +19,9 @@ pub(crate) fn target(link: &Path) -> io::Result<String> {
     Ok(names::decode(target.as_os_str().as_encoded_bytes()))
 }
 
-/// Lists everything below `root`, by path, without following a link.
-pub(crate) fn walk(root: &Path) -> Result<Vec<Found>, Error> {
+/// Lists everything below `root`, by path, without following a link. A folder that `is_whole` is
+/// listed in the place of what it holds.
+pub(crate) fn walk(root: &Path, is_whole: fn(&Path) -> bool) -> Result<Vec<Found>, Error> {
     let fail = |error| Cause::Io(error).at(&Location::of_file(root));
     let device = root.metadata().map_err(fail)?.dev();
     let mut found = Vec::new();
@@ -48,7 +49,7 @@ pub(crate) fn walk(root: &Path) -> Result<Vec<Found>, Error> {
                 format!("{path}/{name}")
             };
             match child.metadata() {
-                Ok(metadata) if metadata.is_dir() => {
+                Ok(metadata) if metadata.is_dir() && !is_whole(&child.path()) => {
                     // What the kernel mounts in a live root has files that block or never end.
                     let is_kernels = matches!(&*path, "proc" | "sys" | "dev");
                     if !is_kernels || metadata.dev() == device {

@@ -11,7 +11,7 @@ use plugsmith_audit::{
     System, Version, glibc_release,
 };
 use plugsmith_gpu::Gpu;
-use plugsmith_input::{Limits, printable};
+use plugsmith_input::{Limits, is_image_folder, printable};
 use tempfile::TempDir;
 
 use crate::fleet_file::{MOST_DEVICES, parse_fleet};
@@ -271,7 +271,7 @@ impl Devices {
     }
 
     fn unpack_sysroots(&mut self) -> Result<()> {
-        let is_image = |path: &&mut PathBuf| path.is_file() || path.join("oci-layout").is_file();
+        let is_image = |path: &&mut PathBuf| path.is_file() || is_image_folder(path);
         let sysroots = self
             .all
             .iter_mut()

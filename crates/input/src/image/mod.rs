@@ -8,13 +8,15 @@ mod squashfs;
 
 use std::collections::BTreeMap;
 
-pub(crate) use oci::{layout_folder, of_layout, of_saved, saved};
+pub use oci::is_image_folder;
+pub(crate) use oci::{layout_folder, of_layout};
 
 use crate::entries::{self, Each};
 use crate::limits::Budget;
 use crate::scope::Scope;
-use crate::sniff::{self, Archive};
-use crate::{Cause, Container, Entry, Error, Format, Location};
+use crate::sniff::{self, Archive, Compression};
+use crate::stream::{decompress, plain_format};
+use crate::{Bytes, Cause, Container, Entry, Error, Format, Location};
 
 /// One tree of files in an image.
 pub(crate) enum Root<'a> {
@@ -50,9 +52,33 @@ impl<'a> Root<'a> {
     }
 }
 
-pub(crate) fn of_file_system(archive: Archive, bytes: &[u8]) -> Roots<'_> {
-    let partitions = match archive {
-        Archive::Disk => disk::partitions(bytes)?,
+/// Whether a tar archive or a compressed file is an image. A compressed one comes with its plain bytes.
+pub(crate) fn unwrapped(
+    compression: Compression,
+    bytes: &[u8],
+    budget: &Budget<'_>,
+) -> Result<Option<Option<Bytes>>, Cause> {
+    if compression == Compression::None {
+        return Ok(oci::is_saved(bytes).then_some(None));
+    }
+    let open = || decompress(compression, bytes).map_err(Cause::decoding);
+    let is_disk = matches!(
+        plain_format(bytes),
+        Some(Archive::Ext4 | Archive::Squashfs | Archive::Disk)
+    );
+    if !is_disk && !oci::begins_as_image(&mut open()?) {
+        return Ok(None);
+    }
+    let plain = Bytes::unpack_all(&mut open()?, budget.most_unpacked())?;
+    budget.unpack(plain.len() as u64)?;
+    Ok((is_disk || oci::is_saved(&plain)).then_some(Some(plain)))
+}
+
+/// The trees of an image that is one plain file.
+pub(crate) fn of_file(bytes: &[u8]) -> Roots<'_> {
+    let partitions = match sniff::archive(bytes) {
+        Some(Archive::Tar(_)) => return oci::of_saved(bytes),
+        Some(Archive::Disk) => disk::partitions(bytes)?,
         _ => vec![(1, bytes)],
     };
     let root = |(number, bytes)| (format!("partition-{number}"), Root::of_partition(bytes));

@@ -7,9 +7,6 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::{Root, Roots};
-use crate::limits::Budget;
-use crate::sniff::Compression;
-use crate::stream::decompress;
 use crate::{Bytes, Cause, Error, names, walk};
 
 const LAYOUT: &str = "oci-layout";
@@ -21,26 +18,13 @@ const MOST_MANIFESTS: usize = 256;
 /// An image's own files, by path.
 type Files<'a> = BTreeMap<String, &'a [u8]>;
 
-/// Whether a tar archive is an image. A compressed one comes with its plain bytes.
-pub(crate) fn saved(
-    compression: Compression,
-    bytes: &[u8],
-    budget: &Budget<'_>,
-) -> Result<Option<Option<Bytes>>, Cause> {
-    if compression == Compression::None {
-        return Ok(is_image(&files(bytes)).then_some(None));
-    }
-    let open = || decompress(compression, bytes).map_err(Cause::decoding);
-    if !begins_as_image(&mut open()?) {
-        return Ok(None);
-    }
-    let plain = Bytes::unpack_all(&mut open()?, budget.most_unpacked())?;
-    budget.unpack(plain.len() as u64)?;
-    Ok(is_image(&files(&plain)).then_some(Some(plain)))
+/// Whether a plain tar archive is an image.
+pub(super) fn is_saved(plain: &[u8]) -> bool {
+    is_image(&files(plain))
 }
 
 /// Whether the first file is one that an image has: nearly all are named for a SHA-256.
-fn begins_as_image(plain: &mut dyn std::io::Read) -> bool {
+pub(super) fn begins_as_image(plain: &mut dyn std::io::Read) -> bool {
     let mut archive = tar::Archive::new(std::io::Read::take(plain, 1 << 20));
     let entries = archive
         .entries()
@@ -96,17 +80,30 @@ fn is_image(files: &Files<'_>) -> bool {
         || json(files, "manifest.json").is_ok_and(|it| it[0]["Layers"].is_array())
 }
 
-/// The files of a folder that is an OCI layout.
-pub(crate) fn layout_folder(path: &Path) -> Result<Option<Vec<(String, Bytes)>>, Error> {
-    if !path.join(LAYOUT).is_file() {
-        return Ok(None);
-    }
-    let found = walk::walk(path)?.into_iter();
-    let files = found.filter(|it| it.metadata.as_ref().is_ok_and(std::fs::Metadata::is_file));
-    files
-        .map(|it| Ok((it.path, Bytes::map(&it.file)?)))
-        .collect::<Result<_, _>>()
-        .map(Some)
+/// Whether a folder is a container image: an OCI layout, or the unpacked output of `docker save`.
+pub fn is_image_folder(path: &Path) -> bool {
+    let is_saved = |text: Bytes| is_image(&Files::from([("manifest.json".to_owned(), &*text)]));
+    let has = |name| {
+        path.join(name)
+            .symlink_metadata()
+            .is_ok_and(|it| it.is_file())
+    };
+    has(LAYOUT)
+        || has("manifest.json") && Bytes::map(&path.join("manifest.json")).is_ok_and(is_saved)
+}
+
+/// The files of such a folder. One layer may be a link to another.
+pub(crate) fn layout_folder(path: &Path) -> Result<Vec<(String, Bytes)>, Error> {
+    let found = walk::walk(path, |_| false)?;
+    let is_file = |it: &&walk::Found| it.metadata.as_ref().is_ok_and(std::fs::Metadata::is_file);
+    let regular = found.iter().filter(is_file);
+    let regular: BTreeMap<_, _> = regular.map(|it| (it.path.as_str(), &it.file)).collect();
+    let files = found.iter().filter_map(|it| {
+        let target = walk::target(&it.file).unwrap_or_else(|_| it.path.clone());
+        let file = regular.get(target.trim_start_matches("../"))?;
+        Some(Bytes::map(file).map(|bytes| (it.path.clone(), bytes)))
+    });
+    files.collect()
 }
 
 pub(crate) fn of_layout(files: &[(String, Bytes)]) -> Roots<'_> {
@@ -118,7 +115,7 @@ pub(crate) fn of_layout(files: &[(String, Bytes)]) -> Roots<'_> {
     )
 }
 
-pub(crate) fn of_saved(plain: &[u8]) -> Roots<'_> {
+pub(super) fn of_saved(plain: &[u8]) -> Roots<'_> {
     roots(&files(plain))
 }
 

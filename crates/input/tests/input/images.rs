@@ -159,9 +159,10 @@ fn a_container_image_is_the_sum_of_its_layers() {
         insert root /; insert --whiteout /usr/lib/libgone.so; insert --opaque opt /opt
         insert newer /usr/lib/libb.so.1; umoci gc --layout layout
         copy() { skopeo copy -q --insecure-policy oci:layout:one \"$1\"; }
-        copy oci-archive:oci.tar; copy docker-archive:docker.tar; gzip -k docker.tar",
+        copy oci-archive:oci.tar; copy docker-archive:docker.tar; gzip -k docker.tar
+        mkdir docker; tar -C docker -xf docker.tar",
     );
-    for name in ["layout", "oci.tar", "docker.tar", "docker.tar.gz"] {
+    for name in ["layout", "oci.tar", "docker.tar", "docker.tar.gz", "docker"] {
         let image = folder.path().join(name);
         for (path, mark) in [
             ("lib/liba.so.1", Some(1)),
@@ -301,4 +302,55 @@ fn a_compressor_that_is_not_read_is_named() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn an_image_is_read_compressed_and_inside_another_input_or_else_noted() {
+    let folder = with_root();
+    sh(folder.path(), FILE_SYSTEMS);
+    sh(
+        folder.path(),
+        "mkdir in; cp root.ext4 in/a.ext4; cp gpt.wic in/a.img; cp root.xz in/a.squashfs-xz
+        gzip <dos.wic >in/a.wic.gz; bzip2 <gpt.wic >in/a.wic.bz2; zstd <root.ext4 >in/a.ext4.zst
+        xz -0 <gpt.wic >in/a.img.xz
+        umoci init --layout in/layout; umoci new --image in/layout:one
+        umoci insert --rootless --image in/layout:one root /
+        gzip <root/etc/motd >in/initrd.img; head -c 512 dos.wic >in/boot.img; tar -C in -cf in.tar .",
+    );
+    let [tree, packed] = ["in", "in.tar"].map(|it| see(&folder.path().join(it)).unwrap());
+    for (name, entry) in &tree.entries {
+        match (name.as_str(), entry) {
+            ("initrd.img", Entry::Skipped(_)) | ("boot.img", Entry::Other) => continue,
+            (_, Entry::Nested(inner)) => assert!(inner.resolve("lib/liba.so.1").is_some()),
+            other => panic!("{other:?}"),
+        }
+        assert!(name == "layout" || matches!(packed.entries[name], Entry::Nested(_)));
+        let (image, sysroot) = (folder.path().join("in").join(name), scratch());
+        assert_eq!(contents(&image, "lib/liba.so.1"), Some(elf(1)), "{name}");
+        unpack_sysroot(&image, sysroot.path(), &Limits::default()).unwrap();
+        assert!(sysroot.path().join("lib/liba.so.1").is_file(), "{name}");
+    }
+    assert!(matches!(
+        packed.entries["layout/oci-layout"],
+        Entry::Skipped(_)
+    ));
+
+    let read = |name, limits| plugsmith_input::read(&folder.path().join(name), &limits, |_| ());
+    let (member, unpacked) = (1 << 20, 1 << 20);
+    let tree = read(
+        "in.tar",
+        Limits {
+            member,
+            ..Limits::default()
+        },
+    );
+    assert!(matches!(tree.unwrap().entries["a.img"], Entry::Skipped(_)));
+    let refusal = read(
+        "in/a.img.xz",
+        Limits {
+            unpacked,
+            ..Limits::default()
+        },
+    );
+    assert!(refusal.unwrap_err().to_string().contains("refused"));
 }
