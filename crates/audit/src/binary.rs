@@ -1,4 +1,4 @@
-//! What is kept of a binary once its bytes have gone. None of it changes afterwards.
+//! What is kept of a binary once its bytes have gone.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ pub(crate) enum Examined {
     Damaged(String),
 }
 
+#[derive(Clone)]
 pub(crate) struct File {
     pub location: Location,
     /// Its path in the innermost folder or archive; its name, if it was given alone.
@@ -34,7 +35,7 @@ pub(crate) struct File {
 }
 
 /// What the `gpu-*` rules say. They run in the first pass, since the names of kernels are too many to keep.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct GpuRemarks {
     pub device_code: Vec<DeviceCodeRow>,
     pub gpus: Vec<GpuSupport>,

@@ -8,15 +8,16 @@ use plugsmith_elf::loader::{Place, Root};
 use plugsmith_elf::{Facts, Kind, Libc};
 use plugsmith_input::{Entry, Format};
 
-use crate::Service;
-use crate::binary::{Examined, File};
+use crate::binary::File;
 use crate::claim::{self, System};
 use crate::disk::Memo;
 use crate::neighbours::Neighbours;
 use crate::python::{self, Distribution};
+use crate::root;
 use crate::session::Session;
 use crate::target::{Packaging, Target};
-use crate::view::{self, Layer, Tree, View};
+use crate::view::{Layer, RootFs, Tree, View, files};
+use crate::{Service, policy};
 
 /// An input, and where the loader sees it.
 pub(crate) struct Input<'a> {
@@ -32,9 +33,9 @@ pub(crate) struct Home<'a> {
     pub tree: &'a Tree,
     /// It is laid out as it will be on the device, from `/`.
     pub installed: bool,
-    /// The systems of which it is the root file system.
-    pub systems: Vec<System>,
-    /// It is a root file system.
+    /// The system that it is, if it takes the place of the device's.
+    pub root: Option<RootFs>,
+    /// It is a root file system: that, or the sysroot.
     pub is_root: bool,
     /// It is one, or an archive in one.
     pub lies_in_root: bool,
@@ -120,13 +121,6 @@ fn lay<'a>(session: &Session, tree: &'a Tree, outer: Option<&Home>, laid: &mut L
     }
 }
 
-fn files(tree: &Tree) -> impl Iterator<Item = &File> {
-    tree.entries.values().filter_map(|entry| match entry {
-        Entry::Binary(Examined::File(file)) => Some(&**file),
-        _ => None,
-    })
-}
-
 impl<'a> Inputs<'a> {
     pub fn new(session: &'a Session, (all, homes): Laid<'a>) -> Self {
         let (mut by_facts, mut by_name) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
@@ -191,13 +185,27 @@ impl<'a> Inputs<'a> {
         required.any(|name| given().all(|other| other.name != *name))
     }
 
+    /// Whether an input is the C or C++ library that the programs of its root file system use.
+    pub fn is_systems_own(&self, input: &Input<'a>) -> bool {
+        let Some(facts) = input.file.loadable().filter(|_| input.home.is_root) else {
+            return false;
+        };
+        let (view, name) = (self.view(input, facts), input.file.name());
+        let mut platform = input.file.target.platform(facts);
+        platform.libc = view.target.map_or(platform.libc, |(_, libc)| libc);
+        let name = facts.soname.as_deref().unwrap_or(name);
+        policy::is_system_library(name, platform.libc)
+            && view
+                .by_default(platform, name)
+                .is_some_and(|it| Arc::ptr_eq(&it, facts))
+    }
+
     /// The file system as it is while an input loads.
     pub fn view<'b>(&'b self, input: &'b Input<'a>, facts: &Facts) -> View<'b> {
         let (home, target) = (&input.home, &input.file.target);
         let mut view = View::of_device(self.session);
-        let own = claim::nearest(&home.systems, facts).and_then(|system| system.libc);
+        let own = claim::nearest(home.systems(), facts).and_then(|system| system.libc);
         view.target = Some((target, own.unwrap_or_else(|| target.libc(facts))));
-        view.complete |= !home.systems.is_empty();
         // Packages are installed side by side, and so are wheels.
         let shared = matches!(home.tree.format, Format::Package | Format::Wheel);
         let others = if shared { self.homes.as_slice() } else { &[] };
@@ -221,37 +229,34 @@ impl<'a> Inputs<'a> {
             Root::Device if home.installed => view.installed = layers.collect(),
             _ => {}
         }
+        if let Some(root) = &home.root {
+            (view.root, view.sysroot, view.complete) = (Some(root), None, true);
+            view.installed = vec![Layer {
+                tree: home.tree,
+                top: "",
+            }];
+        }
         view
     }
 }
 
 impl<'a> Home<'a> {
     fn new(session: &Session, tree: &'a Tree, outer: Option<&Home>) -> Self {
-        let in_sysroot = session
-            .sysroot
-            .as_ref()
-            .zip(tree.location.file.canonicalize().ok());
-        let is_sysroot = in_sysroot
-            .as_ref()
-            .is_some_and(|(sysroot, folder)| folder == *sysroot);
-        let in_sysroot = tree.format == Format::Folder
-            && in_sysroot.is_some_and(|(sysroot, folder)| folder.starts_with(sysroot));
+        let sysroot = session.sysroot.as_ref();
+        let is_sysroot = sysroot.is_some_and(|sysroot| {
+            tree.location
+                .file
+                .canonicalize()
+                .is_ok_and(|it| it == *sysroot)
+        });
         let targets = || files(tree).map(|file| &file.target);
         let is_bundle = targets().any(|target| target.packaging == Packaging::Bundle);
-        let may_be_root = matches!(tree.format, Format::Folder | Format::Tar | Format::Zip)
-            && !is_bundle
-            && !in_sysroot;
-        let mut view = View::of_device(session);
-        view.installed.push(Layer { tree, top: "" });
-        let systems = if may_be_root && !view.complete {
-            view::survey(&view, "the root file system")
-        } else {
-            Vec::new()
-        };
+        let root = RootFs::of(session, tree);
         let installed = tree.format == Format::Package
-            || may_be_root && (tree.is_folder("usr") || !systems.is_empty());
+            || root.is_some()
+            || !is_bundle && tree.is_folder("usr") && root::may_be_installed(session, tree);
         let taken = |target: &Target| target.packaging == Packaging::Android && !target.passed_over;
-        let is_root = is_sysroot || !systems.is_empty();
+        let is_root = is_sysroot && tree.format == Format::Folder || root.is_some();
         let served = files(tree)
             .flat_map(|file| &file.gpu.gpus)
             .filter(|it| it.served != Service::None);
@@ -264,10 +269,15 @@ impl<'a> Home<'a> {
             distribution: Distribution::of_wheel(tree),
             served: served.map(|it| it.gpu.clone()).collect(),
             installed,
-            systems,
+            root,
             has_abi_folder: targets().any(taken),
             tops: wheel_tops(tree),
         }
+    }
+
+    /// The systems of which it is the root file system.
+    pub fn systems(&self) -> &[System] {
+        self.root.as_ref().map_or(&[], |root| &root.systems)
     }
 
     fn place(&self, session: &Session, file: &File) -> Place {

@@ -29,6 +29,7 @@ mod python;
 mod relevance;
 mod remark;
 mod report;
+mod root;
 mod rule;
 mod rules;
 mod run;

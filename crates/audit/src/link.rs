@@ -64,7 +64,7 @@ impl Inputs<'_> {
             .facts
             .as_ref()
             .filter(|facts| !facts.machine.is_coprocessor())?;
-        let own = claim::nearest(&input.home.systems, facts);
+        let own = claim::nearest(input.home.systems(), facts);
         let finding = abi::wrong_system(file.name(), facts, target)
             .or_else(|| abi::unsuited(file.name(), facts, own?))?;
         Some(match input.is_set_apart {
@@ -227,6 +227,7 @@ impl Inputs<'_> {
                 .collect::<Vec<_>>()
         };
         let mut library_path = on_host(&options.search);
+        library_path.extend(view.library_path());
         // Android puts an app's libraries in one folder, and searches it.
         if platform.libc == Libc::Bionic
             && facts.kind == Kind::Library
@@ -234,7 +235,8 @@ impl Inputs<'_> {
         {
             library_path.push(input.place.parent());
         }
-        let device_folders = on_host(&options.device.library_folders);
+        let mut device_folders = on_host(&options.device.library_folders);
+        device_folders.extend(view.root.and_then(|root| root.loader_folder.clone()));
 
         let mut loader = Loader::new(&view, platform, &device_folders);
         // That a toolchain has a GPU loader does not show that the device has one.

@@ -95,6 +95,14 @@ pub struct Device {
     pub profile: Option<Profile>,
 }
 
+impl Device {
+    /// Its architecture, if its profile or its CPU tells.
+    pub fn arch(&self) -> Option<Arch> {
+        let profiled = self.profile.as_ref().map(|profile| profile.cpu.arch());
+        profiled.or_else(|| Some(self.cpu.as_ref()?.resolve(None, None).ok()?.arch()))
+    }
+}
+
 /// A CPU, in words whose meaning may depend on the architecture.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CpuSpec {

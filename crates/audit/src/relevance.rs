@@ -130,7 +130,7 @@ fn is_foreign(input: &Input) -> bool {
         return false;
     };
     let mut stated = input.file.target.systems.iter().filter_map(|it| it.machine);
-    let own = &input.home.systems;
+    let own = input.home.systems();
     match stated.next() {
         Some(machine) => machine != facts.machine,
         None => !own.is_empty() && own.iter().all(|it| it.machine != Some(facts.machine)),

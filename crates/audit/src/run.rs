@@ -13,7 +13,9 @@ use crate::examine::examine;
 use crate::layout::{self, Inputs};
 use crate::session::Session;
 use crate::view::{self, Tree, View};
-use crate::{DeviceReport, Error, Report, Request, Unchecked, fleet, link, relevance, verdict};
+use crate::{
+    DeviceReport, Error, Report, Request, Unchecked, fleet, link, relevance, root, verdict,
+};
 
 /// One report for each request.
 pub(crate) fn run(paths: &[PathBuf], requests: &[Request<'_>]) -> Result<Vec<DeviceReport>, Error> {
@@ -31,7 +33,11 @@ pub(crate) fn run(paths: &[PathBuf], requests: &[Request<'_>]) -> Result<Vec<Dev
     let trees: Vec<_> = paths.par_iter().map(read).collect();
     let trees = trees.into_iter().collect::<Result<Vec<_>, _>>()?;
     let for_device = |(device, session): (usize, &Session)| {
-        let own = |tree: &Container<Vec<Examined>>| tree.map(&mut |all| all[device].clone());
+        let own = |tree: &Container<Vec<Examined>>| {
+            let mut tree = tree.map(&mut |all| all[device].clone());
+            root::settle(session, &mut tree);
+            tree
+        };
         judge(
             session,
             &trees.iter().map(own).collect::<Vec<_>>(),

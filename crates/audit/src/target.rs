@@ -24,6 +24,7 @@ pub(crate) enum Packaging {
 }
 
 /// The device as it is for one file.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub packaging: Packaging,
     pub bundle: Option<Arc<Bundle>>,
@@ -125,6 +126,27 @@ impl Target {
             passed_over: other_abi || unselected && !options.bundle,
             bundle,
         })
+    }
+
+    /// Drops what the device's own system says, for a file in a root file system with this glibc.
+    /// The user's limit on glibc stays, and so does Android, which runs no other system.
+    pub fn move_to_root(&mut self, session: &Session, glibc: Option<Version>) {
+        let is_claimed = self.packaging != Packaging::Loose;
+        let of_device = self.systems.len().saturating_sub(is_claimed.into());
+        for system in &mut self.systems[..of_device] {
+            system.libc = system.libc.filter(|&libc| libc == Libc::Bionic);
+            (system.glibc, system.float_abi) = (None, None);
+        }
+        self.systems.insert(
+            0,
+            System {
+                glibc,
+                ..System::default()
+            },
+        );
+        self.named = self.named.filter(|it| it.libc() == Libc::Bionic);
+        let limit = session.options.device.glibc;
+        self.glibc = limit.map(|limit| (limit, "the device".to_owned()));
     }
 
     /// Says so if a package's architecture is no known machine or tune, and nobody has named a CPU.

@@ -61,7 +61,7 @@ fn describe(load: &Load, link: &Link, parent: Option<&Dependency>) -> Dependency
     let input = object
         .and_then(|object| load.input(object))
         .map(|index| load.inputs.all[index].file);
-    let profiled = || load.profiled(&link.name)?.path.clone();
+    let profiled = || object.and(load.profiled(&link.name))?.path.clone();
     let opened = matches!(link.request, Request::Dlopen(_));
     Dependency {
         soname: link.name.clone(),
@@ -88,6 +88,9 @@ fn reason(load: &Load, object: usize) -> String {
         Reason::Path => "named by its path".into(),
         Reason::Rpath(owner, entry) => format!("RPATH {entry} of {}", load.name(*owner)),
         Reason::Runpath(owner, entry) => format!("RUNPATH {entry} of {}", load.name(*owner)),
+        Reason::LibraryPath if !load.view.library_path().is_empty() => {
+            "the image's LD_LIBRARY_PATH".into()
+        }
         Reason::LibraryPath if load.inputs.session.options.search.is_empty() => {
             "the app's library folder".into()
         }

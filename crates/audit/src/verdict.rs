@@ -9,7 +9,9 @@ use crate::binary::File;
 use crate::layout::Inputs;
 use crate::remark::{FileRemarks, Raised};
 use crate::table::ARCHES;
-use crate::{Certainty, FileReport, Finding, Report, Rule, Severity, Usage, Waived, Waiver};
+use crate::{
+    Certainty, Family, FileReport, Finding, Report, Rule, Severity, Usage, Waived, Waiver,
+};
 
 pub(crate) fn report(inputs: &Inputs, remarks: Vec<FileRemarks>) -> Report {
     let options = inputs.session.options;
@@ -18,7 +20,13 @@ pub(crate) fn report(inputs: &Inputs, remarks: Vec<FileRemarks>) -> Report {
     for (input, remarks) in inputs.all.iter().zip(remarks) {
         let waivers: Vec<_> = input.file.target.waivers(inputs.session).collect();
         proved.push(proved_safe(input.file, &remarks));
-        files.push(file_report(input.file, remarks, &waivers, &mut unused));
+        let mut report = file_report(input.file, remarks, &waivers, &mut unused);
+        if report.findings.iter().any(is_doubt) && inputs.is_systems_own(input) {
+            report.findings.retain(|it| !is_doubt(it));
+            let note = "it is the system's own, so only an instruction that it certainly needs is reported";
+            report.notes.push(note.into());
+        }
+        files.push(report);
     }
     unused.retain(|waiver| !note_if_outgrown(waiver, &proved, &mut files));
 
@@ -84,6 +92,10 @@ fn file_report(
         key: file.key.clone(),
         facts: file.facts.clone(),
     }
+}
+
+fn is_doubt(finding: &Finding) -> bool {
+    finding.rule.family() == Family::Isa && finding.rule != Rule::IsaRequired
 }
 
 fn weighed(raised: Raised) -> Finding {

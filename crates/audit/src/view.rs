@@ -1,18 +1,27 @@
 //! The file system that the simulated loader sees from one container.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use plugsmith_elf::loader::{Entry, FileSystem, Loader, Place, Platform, Root};
-use plugsmith_elf::{FloatAbi, Machine};
-use plugsmith_input::{Container, Entry as Stored};
+use plugsmith_elf::loader::{Entry, FileSystem, Host, Loader, Place, Platform, Root};
+use plugsmith_elf::{Dlopen, Facts, FloatAbi, Machine, Priority};
+use plugsmith_gpu::Gpu;
+use plugsmith_input::{CONTAINER_MARK, Container, Entry as Stored};
 
-use crate::binary::Examined;
+use crate::binary::{Examined, File};
 use crate::claim::System;
 use crate::session::Session;
 use crate::target::{Packaging, Target};
 use crate::{Libc, Treatment, policy};
 
 pub(crate) type Tree = Container<Examined>;
+
+pub(crate) fn files(tree: &Tree) -> impl Iterator<Item = &File> {
+    tree.entries.values().filter_map(|entry| match entry {
+        Stored::Binary(Examined::File(file)) => Some(&**file),
+        _ => None,
+    })
+}
 
 type ByName<'a> = &'a dyn Fn(&str) -> Option<Place>;
 
@@ -30,8 +39,20 @@ impl Layer<'_> {
     }
 }
 
+/// What is known of a root file system.
+pub(crate) struct RootFs {
+    /// Those whose C library it has.
+    pub systems: Vec<System>,
+    pub is_container: bool,
+    /// Where its loader lies, if no C library is in a usual folder. Nix installs both elsewhere.
+    pub loader_folder: Option<Place>,
+}
+
 pub(crate) struct View<'a> {
     pub session: &'a Session<'a>,
+    /// The device's files, unless the input is a system of its own.
+    pub sysroot: Option<&'a Path>,
+    pub root: Option<&'a RootFs>,
     /// What lies in [`Root::Artifact`].
     pub artifact: Vec<Layer<'a>>,
     /// What lies in [`Root::Device`], above the sysroot.
@@ -49,6 +70,8 @@ impl<'a> View<'a> {
         let profile = session.options.device.profile.as_ref();
         Self {
             session,
+            sysroot: session.sysroot.as_deref(),
+            root: None,
             artifact: Vec::new(),
             installed: Vec::new(),
             strays: None,
@@ -58,9 +81,62 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The `LD_LIBRARY_PATH` of the container image that is the input or the sysroot.
+    pub fn library_path(&self) -> Vec<Place> {
+        let text = self.text(CONTAINER_MARK).unwrap_or_default();
+        let folders = text.split(':').filter(|it| it.starts_with('/'));
+        folders.map(|it| Place::new(Root::Device, it)).collect()
+    }
+
+    /// Whether a container's runtime brings this library from the device.
+    fn is_mounted(&self, name: &str) -> bool {
+        self.root.is_some_and(|root| root.is_container) && policy::is_nvidias(name)
+    }
+
+    /// Whether a library is certainly absent if it is not found.
+    pub fn would_see(&self, name: &str) -> bool {
+        match self.is_mounted(name) {
+            true => View::of_device(self.session).complete,
+            false => self.complete,
+        }
+    }
+
+    /// The file that a process gets for a name if it has no run path.
+    pub fn by_default(&self, platform: Platform, name: &str) -> Option<Arc<Facts>> {
+        let loader = Loader::new(self, platform, &[]);
+        let (place, libc) = loader.c_library()?;
+        let wanted = [Dlopen {
+            sonames: vec![name.to_owned()],
+            priority: Priority::Required,
+            description: None,
+        }];
+        let closure = loader.load(&place, &libc, &Host::default(), &wanted);
+        closure.objects[closure.answer(0, name)?].facts().cloned()
+    }
+
+    /// Whether the device has a driver to mount, as far as anything but a profile tells.
+    fn has_driver(&self, target: &Target, name: &str) -> bool {
+        let (session, device) = (self.session, &self.session.options.device);
+        if session.sysroot.is_none() {
+            let mut gpus =
+                (device.gpus.iter()).chain(device.profile.iter().flat_map(|it| &it.gpus));
+            return target.packaging == Packaging::Bundle
+                || gpus.any(|it| matches!(it, Gpu::Nvidia(_)));
+        }
+        let mut platforms = session.installed.iter().filter_map(|system| {
+            Some(Platform {
+                libc: system.libc?,
+                machine: system.machine?,
+                float_abi: system.float_abi,
+                hwcaps: Vec::new(),
+            })
+        });
+        platforms.any(|it| View::of_device(session).by_default(it, name).is_some())
+    }
+
     /// The folder on this machine at which a place's path starts.
     fn top(&self, place: &Place) -> Option<&Path> {
-        let sysroot = self.session.sysroot.as_deref();
+        let sysroot = self.sysroot;
         match place.root {
             Root::Device => sysroot,
             // A run path that climbs all the way up would find this machine's own libraries.
@@ -149,9 +225,7 @@ impl FileSystem for View<'_> {
             return Some(text.clone());
         }
         let text = self
-            .session
             .sysroot
-            .as_ref()
             .and_then(|top| self.session.disk.text(top, path));
         // A package adds to ld.so.conf.d, and relies on the device to have the file that reads it.
         let assumed = !self.complete && path == "/etc/ld.so.conf";
@@ -160,9 +234,7 @@ impl FileSystem for View<'_> {
 
     fn list(&self, folder: &str) -> Vec<String> {
         let mut names = self
-            .session
             .sysroot
-            .as_ref()
             .map(|top| self.session.disk.list(top, folder))
             .unwrap_or_default();
         for layer in &self.installed {
@@ -189,6 +261,11 @@ impl FileSystem for View<'_> {
             .profile
             .as_ref()
             .and_then(|profile| profile.libraries.as_ref());
+        if self.root.is_some() {
+            let is_listed = profiled.map(|libraries| libraries.contains_key(name));
+            return self.is_mounted(name)
+                && is_listed.unwrap_or_else(|| self.has_driver(target, name));
+        }
         // A program names its loader by a path. Any other path holds only where it is seen to.
         let (is_path, soname) = name
             .rsplit_once('/')

@@ -27,7 +27,8 @@ fn open<T: Send>(
         Archive::Tar(compression) => tarball::read(scope, compression, bytes),
         Archive::Rpm => rpm::read(scope, bytes),
         Archive::Ext4 | Archive::Squashfs | Archive::Disk => {
-            image::read(scope, image::of_file(bytes))
+            let roots = image::of_file(bytes, scope.budget);
+            image::read(scope, roots)
         }
     }
 }

@@ -12,6 +12,10 @@ const MOST_LINKS: u32 = 40;
 /// We also give up once their targets add up to this, which keeps each look-up short.
 const MOST_TARGET_BYTES: usize = 4096;
 
+/// The path of an [`Entry::LoaderConfig`] that is added to a container image's files, also when it
+/// is unpacked as a sysroot. Its text is the image's `LD_LIBRARY_PATH`.
+pub const CONTAINER_MARK: &str = ".plugsmith-container";
+
 /// A binary, as the visitor sees it.
 pub struct Member<'a> {
     /// Where it is, for reports.

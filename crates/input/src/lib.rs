@@ -36,7 +36,7 @@ use rayon::prelude::*;
 
 pub use bytes::Bytes;
 pub use claim::{BundleClaim, Claim};
-pub use container::{Container, Entry, Member};
+pub use container::{CONTAINER_MARK, Container, Entry, Member};
 pub use error::{Cause, Error};
 pub use format::{Format, Kind};
 pub use image::is_image_folder;

@@ -50,6 +50,11 @@ impl<'a> Budget<'a> {
         }
     }
 
+    /// The same limits, with nothing used.
+    pub fn renewed(&self) -> Self {
+        Self::new(self.limits)
+    }
+
     pub fn unpack(&self, bytes: u64) -> Result<(), Cause> {
         let limit = self.limits.unpacked;
         spend(&self.unpacked, bytes, limit, || {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::{Kind, names};
+use crate::{CONTAINER_MARK, Kind, names};
 
 /// Enough for a tar header.
 const HEAD: u64 = 512;
@@ -200,6 +200,7 @@ fn is_library_name(name: &str) -> bool {
 fn is_loader_config(path: &str) -> bool {
     let (folder, name) = names::split(path);
     name == "ld.so.conf"
+        || path == CONTAINER_MARK
         || names::split(folder).1 == "ld.so.conf.d"
         || (name.starts_with("ld-musl-") && name.ends_with(".path"))
 }

@@ -19,7 +19,7 @@ pub(crate) fn read<T: Send>(
     if let Some(plain) =
         image::unwrapped(compression, bytes, scope.budget).map_err(|e| scope.fail(e))?
     {
-        let roots = image::of_file(plain.as_deref().unwrap_or(bytes));
+        let roots = image::of_file(plain.as_deref().unwrap_or(bytes), scope.budget);
         return image::read(scope, roots);
     }
     scope.format = Format::Tar;

@@ -10,6 +10,7 @@ use plugsmith_audit::{
     Board, CpuSpec, Device, DeviceReport, Error, Options, PageSize, Predicate, Profile, Request,
     System, Version, glibc_release,
 };
+use plugsmith_cpu::Arch;
 use plugsmith_gpu::Gpu;
 use plugsmith_input::{Limits, is_image_folder, printable};
 use tempfile::TempDir;
@@ -78,8 +79,8 @@ pub struct Devices {
     pub all: Vec<Named>,
     /// They are to be reported by name.
     pub is_fleet: bool,
-    /// The folder in which each image stands as a sysroot.
-    unpacked: BTreeMap<PathBuf, TempDir>,
+    /// The folder in which each image stands as a sysroot for an architecture.
+    unpacked: BTreeMap<(PathBuf, Option<&'static str>), TempDir>,
 }
 
 impl Args {
@@ -272,21 +273,36 @@ impl Devices {
 
     fn unpack_sysroots(&mut self) -> Result<()> {
         let is_image = |path: &&mut PathBuf| path.is_file() || is_image_folder(path);
-        let sysroots = self
-            .all
-            .iter_mut()
-            .filter_map(|it| it.device.sysroot.as_mut());
-        for image in sysroots.filter(is_image) {
-            if !self.unpacked.contains_key(image) {
+        for Named { device, .. } in &mut self.all {
+            let architecture = oci_architecture(device);
+            let Some(image) = device.sysroot.as_mut().filter(is_image) else {
+                continue;
+            };
+            let key = (image.clone(), architecture);
+            if !self.unpacked.contains_key(&key) {
                 let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-                plugsmith_input::unpack_sysroot(image, folder.path(), &Limits::default())
-                    .context("cannot use the sysroot")?;
-                self.unpacked.insert(image.clone(), folder);
+                plugsmith_input::unpack_sysroot(
+                    image,
+                    architecture,
+                    folder.path(),
+                    &Limits::default(),
+                )
+                .context("cannot use the sysroot")?;
+                self.unpacked.insert(key.clone(), folder);
             }
-            *image = self.unpacked[image].path().to_owned();
+            *image = self.unpacked[&key].path().to_owned();
         }
         Ok(())
     }
+}
+
+fn oci_architecture(device: &Device) -> Option<&'static str> {
+    Some(match device.arch()? {
+        Arch::Aarch64 => "arm64",
+        Arch::Arm => "arm",
+        Arch::Riscv64 => "riscv64",
+        Arch::X86_64 => "amd64",
+    })
 }
 
 /// Reads a small file of the user's.

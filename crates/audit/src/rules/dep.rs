@@ -98,13 +98,13 @@ fn fate(load: &Load, name: &str) -> (Severity, &'static str) {
         && target.policy.treatment(name, load.libc) == Treatment::Bundle
         && !policy::manylinux_has(name)
         && !load.inputs.lacks_requirement(load.root);
-    let severity = if load.view.complete || in_bundle || breaks_tag {
+    let severity = if load.view.would_see(name) || in_bundle || breaks_tag {
         Severity::Error
     } else {
         Severity::Warning
     };
     let fate = match load.inputs.named(load.root, name) {
-        _ if load.view.complete && !load.inputs.session.options.bundle => {
+        _ if load.view.would_see(name) && !load.inputs.session.options.bundle => {
             "the device's loader would not find"
         }
         Some(_) => "no run path reaches",

@@ -7,6 +7,8 @@ mod oci;
 mod squashfs;
 
 use std::collections::BTreeMap;
+use std::io::{self, Read};
+use std::path::Path;
 
 pub use oci::is_image_folder;
 pub(crate) use oci::{layout_folder, of_layout};
@@ -16,14 +18,17 @@ use crate::limits::Budget;
 use crate::scope::Scope;
 use crate::sniff::{self, Archive, Compression};
 use crate::stream::{decompress, plain_format};
-use crate::{Bytes, Cause, Container, Entry, Error, Format, Location};
+use crate::{Bytes, CONTAINER_MARK, Cause, Container, Entry, Error, Format, Item, Location};
 
 /// One tree of files in an image.
+#[derive(Clone)]
 pub(crate) enum Root<'a> {
-    /// Tar archives, the lowest first.
-    Layers(Vec<&'a [u8]>),
+    /// Tar archives, the lowest first, and the container's `LD_LIBRARY_PATH`.
+    Layers(Vec<&'a [u8]>, String),
     Ext4(&'a [u8]),
     Squashfs(&'a [u8]),
+    /// A partition, and the one that is mounted at its `/usr`.
+    Split(Box<[Self; 2]>),
 }
 
 /// The platforms or partitions of an image by name, each with its tree or the reason why that is not read.
@@ -45,9 +50,26 @@ impl<'a> Root<'a> {
         each: Each<'_>,
     ) -> Result<(), Error> {
         match self {
-            Self::Layers(layers) => layers::walk(layers, location, budget, each),
+            Self::Layers(layers, library_path) => {
+                layers::walk(layers, location, budget, each)?;
+                let mark = Item::File {
+                    size: library_path.len() as u64,
+                    executable: false,
+                    contents: &mut library_path.as_bytes(),
+                };
+                each(CONTAINER_MARK, mark)
+            }
             Self::Ext4(bytes) => ext4::walk(bytes, location, budget, each),
             Self::Squashfs(bytes) => squashfs::walk(bytes, location, budget, each),
+            Self::Split(parts) => {
+                parts[0].walk(location, budget, each)?;
+                parts[1].walk(location, budget, &mut |path, item| match item {
+                    Item::Hardlink(to) => {
+                        each(&format!("usr/{path}"), Item::Hardlink(format!("usr/{to}")))
+                    }
+                    item => each(&format!("usr/{path}"), item),
+                })
+            }
         }
     }
 }
@@ -75,14 +97,62 @@ pub(crate) fn unwrapped(
 }
 
 /// The trees of an image that is one plain file.
-pub(crate) fn of_file(bytes: &[u8]) -> Roots<'_> {
+pub(crate) fn of_file<'a>(bytes: &'a [u8], budget: &Budget<'_>) -> Roots<'a> {
     let partitions = match sniff::archive(bytes) {
         Some(Archive::Tar(_)) => return oci::of_saved(bytes),
         Some(Archive::Disk) => disk::partitions(bytes)?,
         _ => vec![(1, bytes)],
     };
     let root = |(number, bytes)| (format!("partition-{number}"), Root::of_partition(bytes));
-    Ok(partitions.into_iter().map(root).collect())
+    let mut roots: Vec<_> = partitions.into_iter().map(root).collect();
+    if let Some((top, usr)) = split_system(&roots, &budget.renewed())
+        && let (Ok(first), Ok(second)) = (&roots[top].1, &roots[usr].1)
+    {
+        roots[top].1 = Ok(Root::Split(Box::new([first.clone(), second.clone()])));
+        let _ = roots.remove(usr);
+    }
+    Ok(roots)
+}
+
+/// The only partition that lacks its `/usr`, and the only one that looks like that folder.
+fn split_system(
+    roots: &[(String, Result<Root<'_>, &str>)],
+    budget: &Budget<'_>,
+) -> Option<(usize, usize)> {
+    let readable = roots.iter().enumerate();
+    let readable: Vec<_> = readable
+        .filter_map(|(index, it)| Some((index, it.1.as_ref().ok()?)))
+        .collect();
+    let (mut tops, mut usrs) = (Vec::new(), Vec::new());
+    for (index, root) in readable.iter().filter(|_| readable.len() > 1) {
+        let (mut has_usr, mut needs_usr, mut has_library) = (false, false, false);
+        let mut look = |path: &str, item: Item<'_>| {
+            has_usr |= path.starts_with("usr/");
+            has_library |=
+                path.starts_with("lib") && path.contains(".so") && path.matches('/').count() <= 2;
+            needs_usr |= match item {
+                Item::Symlink(target) => {
+                    !path.contains('/') && target.trim_start_matches('/').starts_with("usr/")
+                }
+                Item::File { contents, .. } if path == "etc/fstab" => {
+                    let table = io::read_to_string(contents.take(64 << 10)).unwrap_or_default();
+                    let mut rows = table.lines().filter(|row| !row.starts_with('#'));
+                    rows.any(|row| row.split_whitespace().nth(1) == Some("/usr"))
+                }
+                _ => false,
+            };
+            Ok(())
+        };
+        // Damage is reported when the partition is read.
+        root.walk(&Location::of_file(Path::new("")), budget, &mut look)
+            .ok()?;
+        match (has_usr, needs_usr) {
+            (false, true) => tops.push(*index),
+            (false, false) if has_library => usrs.push(*index),
+            _ => {}
+        }
+    }
+    (tops.len() == 1 && usrs.len() == 1).then(|| (tops[0], usrs[0]))
 }
 
 /// An image with one tree is that tree. In any other, each is a container of its own.

@@ -178,6 +178,12 @@ fn manifests(files: &Files<'_>) -> Result<Vec<(String, Vec<String>)>, Cause> {
     Ok(found)
 }
 
+fn library_path(config: &Value) -> String {
+    let variables = list(&config["config"]["Env"]).filter_map(Value::as_str);
+    let values = variables.filter_map(|it| it.strip_prefix("LD_LIBRARY_PATH="));
+    values.last().unwrap_or_default().to_owned()
+}
+
 fn roots<'a>(files: &Files<'a>) -> Roots<'a> {
     let mut roots: Vec<(String, _)> = Vec::new();
     for (config, layers) in manifests(files)? {
@@ -191,6 +197,7 @@ fn roots<'a>(files: &Files<'a>) -> Roots<'a> {
                     .iter()
                     .map(|it| file(files, it))
                     .collect::<Result<_, _>>()?,
+                library_path(&config),
             )),
             _ => Err("an image for another operating system than Linux"),
         };

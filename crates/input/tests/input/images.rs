@@ -50,7 +50,7 @@ fn a_file_system_is_read_alone_in_a_partition_and_as_a_sysroot() {
         .chain(["dos.wic", "gpt.wic"])
     {
         let (image, sysroot) = (folder.path().join(name), scratch());
-        unpack_sysroot(&image, sysroot.path(), &Limits::default()).unwrap();
+        unpack_sysroot(&image, None, sysroot.path(), &Limits::default()).unwrap();
         for (path, mark) in [("lib/liba.so.1", 1), ("lib/libc.so.6", 2)] {
             assert_eq!(contents(&image, path), Some(elf(mark)), "{name}");
             assert_eq!(
@@ -191,7 +191,7 @@ fn each_platform_of_an_image_is_a_system_of_its_own() {
     let image = folder.path().join("layout");
     let names: Vec<_> = see(&image).unwrap().entries.into_keys().collect();
     assert_eq!(names, ["linux-amd64", "linux-arm64"]);
-    let refusal = unpack_sysroot(&image, scratch().path(), &Limits::default()).unwrap_err();
+    let refusal = unpack_sysroot(&image, None, scratch().path(), &Limits::default()).unwrap_err();
     assert!(refusal.to_string().contains("several systems"), "{refusal}");
 }
 
@@ -206,6 +206,7 @@ fn a_sysroot_is_not_written_through_its_links() {
     sh(folder.path(), &script);
     unpack_sysroot(
         &folder.path().join("root.tar"),
+        None,
         sysroot.path(),
         &Limits::default(),
     )
@@ -327,7 +328,7 @@ fn an_image_is_read_compressed_and_inside_another_input_or_else_noted() {
         assert!(name == "layout" || matches!(packed.entries[name], Entry::Nested(_)));
         let (image, sysroot) = (folder.path().join("in").join(name), scratch());
         assert_eq!(contents(&image, "lib/liba.so.1"), Some(elf(1)), "{name}");
-        unpack_sysroot(&image, sysroot.path(), &Limits::default()).unwrap();
+        unpack_sysroot(&image, None, sysroot.path(), &Limits::default()).unwrap();
         assert!(sysroot.path().join("lib/liba.so.1").is_file(), "{name}");
     }
     assert!(matches!(

@@ -113,7 +113,7 @@ fn device(source: &Source, base: &Image, root: &Path) -> Result<Device> {
     let manifest = blobs.add_image(base);
     write_layout(&alone, &blobs.into_layout("base", &[manifest]))?;
     std::fs::create_dir(root).at("create", root)?;
-    plugsmith_input::unpack_sysroot(&alone, root, &Limits::default())?;
+    plugsmith_input::unpack_sysroot(&alone, None, root, &Limits::default())?;
     // A container's runtime mounts the drivers of the machine that it runs on.
     let needs = source.needs().into_iter();
     let drivers = needs.filter(|(_, need)| need.treatment == Treatment::Forbid);

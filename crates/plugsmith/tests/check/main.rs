@@ -13,6 +13,7 @@ mod neighbours;
 mod process;
 mod proof;
 mod reports;
+mod roots;
 mod static_library;
 mod system;
 mod waivers;
