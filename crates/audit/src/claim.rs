@@ -113,6 +113,19 @@ impl System {
         }
     }
 
+    pub fn of_conda(subdir: &str) -> Self {
+        let machine = subdir.strip_prefix("linux-").map(|name| match name {
+            "64" => "x86_64",
+            "32" => "i686",
+            name => name,
+        });
+        Self {
+            source: format!("the package's subdir {subdir}"),
+            machine: machine.and_then(Machine::from_name),
+            ..Self::default()
+        }
+    }
+
     /// Debian names a machine; OpenEmbedded names a tune, a board or `all`.
     pub fn of_package(architecture: &str) -> Self {
         let named = Machine::from_name(architecture);

@@ -49,6 +49,8 @@ pub(crate) struct Home<'a> {
     pub served: HashSet<String>,
     /// It has an Android ABI folder that the device would take.
     pub has_abi_folder: bool,
+    /// Its `subdir`, if it is a conda package.
+    conda: Option<&'a str>,
     /// Its folders that end up at its top.
     tops: Vec<String>,
 }
@@ -206,12 +208,17 @@ impl<'a> Inputs<'a> {
         let mut view = View::of_device(self.session);
         let own = claim::nearest(home.systems(), facts).and_then(|system| system.libc);
         view.target = Some((target, own.unwrap_or_else(|| target.libc(facts))));
-        // Packages are installed side by side, and so are wheels.
-        let shared = matches!(home.tree.format, Format::Package | Format::Wheel);
+        // Packages are installed side by side, and so are wheels, and conda's for one platform.
+        let shared =
+            matches!(home.tree.format, Format::Package | Format::Wheel) || home.conda.is_some();
+        let goes_with = |other: &Home| match (home.conda, other.conda) {
+            (Some(own), Some(theirs)) => own == theirs || own == "noarch" || theirs == "noarch",
+            _ => other.tree.format == home.tree.format && home.conda == other.conda,
+        };
         let others = if shared { self.homes.as_slice() } else { &[] };
         let others = others
             .iter()
-            .filter(|other| other.tree.format == home.tree.format && !Arc::ptr_eq(other, home));
+            .filter(|other| goes_with(other) && !Arc::ptr_eq(other, home));
         let layers = std::iter::once(home).chain(others).flat_map(|home| {
             let tops = target
                 .bundle
@@ -271,6 +278,9 @@ impl<'a> Home<'a> {
             installed,
             root,
             has_abi_folder: targets().any(taken),
+            conda: targets()
+                .find_map(|it| it.conda.as_deref())
+                .filter(|_| tree.format == Format::Tar),
             tops: wheel_tops(tree),
         }
     }

@@ -56,6 +56,7 @@ pub(crate) fn may_be_installed(session: &Session, tree: &Tree) -> bool {
         both.is_some_and(|(sysroot, folder)| folder.starts_with(sysroot))
     };
     match tree.format {
+        Format::Tar if files(tree).any(|it| it.target.conda.is_some()) => false,
         Format::Folder => !in_sysroot(),
         format => matches!(format, Format::Tar | Format::Zip),
     }

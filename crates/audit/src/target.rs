@@ -28,6 +28,8 @@ pub(crate) enum Packaging {
 pub(crate) struct Target {
     pub packaging: Packaging,
     pub bundle: Option<Arc<Bundle>>,
+    /// The `subdir` of its conda package.
+    pub conda: Option<String>,
     /// Every account of the system that the file must suit, the weightiest first.
     pub systems: Vec<System>,
     /// The CPU, unless it is of another architecture than the file.
@@ -111,6 +113,7 @@ impl Target {
 
         Ok(Self {
             packaging,
+            conda: conda_subdir(claim).map(str::to_owned),
             systems,
             at_least: session.at_least
                 || packaging == Packaging::Bundle && matches!(cpu, Some((_, CpuSource::Claimed))),
@@ -225,8 +228,19 @@ impl Target {
     }
 }
 
+fn conda_subdir(claim: &Claim) -> Option<&str> {
+    match claim {
+        Claim::Package(architecture) => architecture.strip_prefix("conda:"),
+        _ => None,
+    }
+}
+
 /// What a file outside any bundle is shipped in, and the system which that claims.
 fn packaging(claim: &Claim, machine: Option<Machine>) -> (Packaging, Option<System>) {
+    // Its prefix may be anywhere, and a cross compiler's holds files for another machine.
+    if let Some(subdir) = conda_subdir(claim) {
+        return (Packaging::Loose, Some(System::of_conda(subdir)));
+    }
     match claim {
         Claim::Wheel(tags) => (
             Packaging::Wheel,

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use crate::{Format, names};
 
+pub(crate) const CONDA_INDEX: &str = "info/index.json";
+
 const ANDROID_ABIS: [&str; 6] = [
     "arm64-v8a",
     "armeabi-v7a",
@@ -25,6 +27,7 @@ pub enum Claim {
     /// The ABI folder of an AAR, an APK or `jniLibs`, such as `arm64-v8a`.
     Android(&'static str),
     /// The `Architecture` of a `.deb` or `.ipk`: `arm64`, say, or a Yocto tune such as `cortexa53`.
+    /// A conda package has `conda:` and its `subdir`, such as `conda:linux-aarch64`.
     Package(String),
     /// It lies in a plugsmith bundle.
     Bundle(Arc<BundleClaim>),
@@ -60,7 +63,7 @@ impl Claims {
         }
     }
 
-    /// Takes note of a `manifest.json`, and says whether it is a bundle's and was not known.
+    /// Takes note of a manifest, and says whether it is a bundle's or a conda package's and was not known.
     pub fn add_manifest(&mut self, path: &str, text: &[u8]) -> bool {
         /// No real container comes near, and each new one copies the map.
         const MOST_BUNDLES: usize = 1024;
@@ -72,6 +75,13 @@ impl Claims {
         let Ok(manifest) = serde_json::from_slice::<serde_json::Value>(text) else {
             return false;
         };
+        if path == CONDA_INDEX {
+            let subdir = manifest["subdir"]
+                .as_str()
+                .filter(|_| self.general == Claim::None);
+            let claim = subdir.map(|subdir| Claim::Package(format!("conda:{subdir}")));
+            return claim.map(|claim| self.general = claim).is_some();
+        }
         let is_bundle = manifest["schema"].is_u64()
             && manifest["plugins"].is_array()
             && manifest["files"].is_array();
@@ -96,7 +106,8 @@ impl Claims {
 }
 
 pub(crate) fn is_manifest(path: &str, size: u64) -> bool {
-    names::split(path).1 == "manifest.json" && size <= BundleClaim::LARGEST_MANIFEST
+    (names::split(path).1 == "manifest.json" || path == CONDA_INDEX)
+        && size <= BundleClaim::LARGEST_MANIFEST
 }
 
 /// `x86_64` names folders everywhere, so it counts only where Android's tools would look.

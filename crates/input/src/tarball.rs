@@ -68,7 +68,7 @@ fn read_old_ipk<T: Send>(
 }
 
 /// Unpacks, for each stem, the first file whose path begins with it.
-fn collect<T: Send>(
+pub(crate) fn collect<T: Send>(
     scope: &Scope<'_, T>,
     compression: Compression,
     bytes: &[u8],

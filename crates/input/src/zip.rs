@@ -8,7 +8,8 @@ use zip::result::ZipError;
 
 use crate::claim;
 use crate::scope::{Scope, in_parallel};
-use crate::{Cause, Container, Entry, Error, Format, names};
+use crate::sniff::Compression;
+use crate::{Cause, Container, Entry, Error, Format, names, tarball};
 
 type Zip<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
@@ -23,6 +24,7 @@ pub(crate) fn read<T: Send>(mut scope: Scope<'_, T>, bytes: &[u8]) -> Result<Con
     let mut zip = open(bytes).map_err(|e| scope.fail(e))?;
     let listed = list(&scope, &mut zip).map_err(|e| scope.fail(e))?;
     identify(&mut scope, &mut zip, &listed).map_err(|e| scope.fail(e))?;
+    claim_conda(&mut scope, &mut zip, &listed)?;
     let entries = in_parallel(
         listed,
         |member| member.size,
@@ -104,6 +106,29 @@ fn identify<T: Send>(
             if scope.claims.add_manifest(&member.path, &text) {
                 scope.budget.keep_parsed(&text)?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// A `.conda` file has its index in one tar archive, and its files in another.
+fn claim_conda<T: Send>(
+    scope: &mut Scope<'_, T>,
+    zip: &mut Zip<'_>,
+    listed: &[Listed],
+) -> Result<(), Error> {
+    let is_info = |it: &&Listed| it.path.starts_with("info-") && it.path.ends_with(".tar.zst");
+    let is_conda = listed.iter().any(|it| it.path == "metadata.json");
+    let Some(member) = listed.iter().find(is_info).filter(|_| is_conda) else {
+        return Ok(());
+    };
+    let mut file = zip
+        .by_index(member.index)
+        .map_err(|e| scope.fail(cause(e)))?;
+    if let (_, Some(info)) = scope.take(&member.path, member.size, &mut file)? {
+        let index = [claim::CONDA_INDEX];
+        for (path, text) in tarball::collect(scope, Compression::Zstd, &info, &index, 1 << 20)? {
+            scope.claims.add_manifest(&path, &text);
         }
     }
     Ok(())

@@ -183,3 +183,51 @@ fn each_variant_of_a_bundle_is_held_to_its_own_cpu() {
     bench.expect("acme", 1, &["error isa-required lse"]);
     bench.expect("acme --cpu cortex-a76", 0, &[]);
 }
+
+#[test]
+fn conda_packages_share_a_prefix_and_claim_their_subdir() {
+    let bench = Bench::new();
+    bench.sysroot();
+    bench.library(ARM64, "b/lib/libb.so", PLAIN, "");
+    bench.library(
+        ARM64,
+        "a/lib/liba.so",
+        USES_PLAIN,
+        "b/lib/libb.so -Wl,-rpath,$ORIGIN",
+    );
+    bench.library(ARM64, "lost/lib/liba.so", USES_PLAIN, "b/lib/libb.so");
+    bench.library("gcc", "x86/lib/libb.so", PLAIN, "");
+    bench.copy("x86/lib/libb.so", "wrong/lib/libb.so");
+    bench.write("metadata.json", r#"{"conda_pkg_format_version": 2}"#);
+    for name in ["a", "b", "lost", "x86", "wrong"] {
+        let subdir = if name == "x86" {
+            "linux-64"
+        } else {
+            "linux-aarch64"
+        };
+        bench.write(
+            &format!("{name}/info/index.json"),
+            json!({ "subdir": subdir }).to_string(),
+        );
+        bench.tool(&format!("tar -C {name} -caf {name}.tar.bz2 lib info"));
+        bench.tool(&format!("tar -C {name} -caf info-{name}.tar.zst info"));
+        bench.tool(&format!("tar -C {name} -caf pkg-{name}.tar.zst lib"));
+        bench.zip(
+            &format!("{name}.conda"),
+            &format!("metadata.json pkg-{name}.tar.zst info-{name}.tar.zst"),
+        );
+    }
+    let missing = ["error dep-missing libb.so"];
+    for (one, other) in [("conda", "tar.bz2"), ("tar.bz2", "conda")] {
+        let check = "--only dep --sysroot root";
+        bench.expect(&format!("a.{one} x86.{one} b.{other} {check}"), 0, &[]);
+        bench.expect(&format!("a.{one} {check}"), 1, &missing);
+        bench.expect(&format!("lost.{one} b.{one} {check}"), 1, &missing);
+        bench.expect(&format!("x86.{one} --only abi"), 0, &[]);
+        bench.expect(
+            &format!("wrong.{one} --only abi"),
+            1,
+            &["error abi-arch x86_64"],
+        );
+    }
+}
