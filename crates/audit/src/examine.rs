@@ -215,7 +215,9 @@ fn device_code(
             _ => &device.gpus,
         },
         cuda: (device.cuda.or(profile.and_then(|profile| profile.cuda)))
-            .or(target.bundle.as_ref().and_then(|bundle| bundle.cuda)),
+            .or_else(|| session.system?.cuda())
+            .or(target.bundle.as_ref().and_then(|bundle| bundle.cuda))
+            .or_else(|| target.named?.cuda()),
         compiled: target.file.compiled,
         promised: &target.file.gpus,
         kernels: &target.file.kernels,

@@ -19,6 +19,10 @@ pub struct System {
     libc: Libc,
     glibc: Option<Version>,
     api: Option<u32>,
+    /// The version of Android that has that level.
+    release: Option<String>,
+    /// The CUDA version of the driver that it comes with.
+    cuda: Option<String>,
     /// The newest symbol version of each family, such as `GLIBCXX`.
     #[serde(default)]
     newest: BTreeMap<String, Version>,
@@ -68,7 +72,8 @@ impl System {
         let near = names().filter(|it| families.contains(&family(&it.0)));
         let mut near: Vec<_> = near.map(|it| it.1.name()).collect();
         near.dedup();
-        let hint = did_you_mean(near).unwrap_or_else(|| {
+        let hint = android_hint(&wanted).or_else(|| did_you_mean(near));
+        let hint = hint.unwrap_or_else(|| {
             "the names are like `ubuntu-22.04`, `debian-11`, `rhel-8`, `jetpack-5`, \
              `yocto-kirkstone`, `android-29` and `manylinux_2_28`"
                 .to_owned()
@@ -104,6 +109,11 @@ impl System {
         self.api
     }
 
+    /// The CUDA version of the driver that it comes with, if it has one.
+    pub(crate) fn cuda(&self) -> Option<plugsmith_gpu::Version> {
+        self.cuda.as_ref()?.parse().ok()
+    }
+
     /// The newest symbol version that it has of a family such as `GLIBCXX`, if that is known.
     pub(crate) fn newest(&self, family: &str) -> Option<Version> {
         // These have had one version since before any of these systems.
@@ -119,6 +129,20 @@ impl System {
         self.manylinux && policy::manylinux_has(soname)
             || soname == "libz.so.1" && self.newest.contains_key("ZLIB")
     }
+}
+
+/// The name to use, if a normalised name gives a version of Android in place of its API level.
+fn android_hint(wanted: &str) -> Option<String> {
+    let number = wanted.strip_prefix("android")?;
+    System::all().iter().find_map(|system| {
+        let (release, api) = (system.release.as_ref()?, system.api?);
+        matches!(number.strip_prefix(&normalise(release)), Some("" | "0")).then(|| {
+            format!(
+                "Android {release} is API level {api}, so write `{}`",
+                system.name
+            )
+        })
+    })
 }
 
 /// Reads a release of glibc, such as `2.28`, and refuses a version that cannot be one.
@@ -163,6 +187,7 @@ fn every_row_has_its_source_and_a_name_of_its_own() {
             system.newest("GLIBCXX").is_some(),
             "{system:?}"
         );
+        assert_eq!(system.cuda.is_some(), system.cuda().is_some(), "{system:?}");
         for name in system.also.iter().chain([&system.name]) {
             assert_eq!(
                 System::named(&name.to_uppercase().replace('-', " ")),

@@ -187,6 +187,23 @@ fn reads_every_packing_as_a_file_and_as_data() {
 }
 
 #[test]
+fn a_jetpack_gives_the_version_of_its_driver() {
+    let lab = Lab::new();
+    let ptx = ".version 8.5\n.target sm_75\n.address_size 64\n.visible .entry k() { ret; }\n";
+    lab.write("k.ptx", ptx.as_bytes());
+    lab.run("nvcc -fatbin -gencode arch=compute_75,code=compute_75 k.ptx -o a.fatbin");
+    let check = |options: &str| lab.check(&format!("a.fatbin --board jetson-orin {options}"));
+    for old in ["jetpack-5", "jetpack-6", "jetpack-7 --cuda 12.4"] {
+        check(&format!("--system {old}"))
+            .finds(1, &["gpu-no-image:sm_87"])
+            .says("needs a driver for CUDA 12.5");
+    }
+    for new in ["jetpack-6.2", "jetpack-5 --cuda 12.5", "ubuntu-20.04"] {
+        check(&format!("--system {new}")).passes();
+    }
+}
+
+#[test]
 fn an_orin_takes_desktop_cubins_only_with_the_driver_of_arm_servers() {
     let lab = Lab::new();
     lab.nvcc(
