@@ -55,6 +55,7 @@ struct Defaults {
     score_functions: Vec<String>,
     cpu_words: Vec<String>,
     baseline_words: Vec<String>,
+    developers_extras: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -229,6 +230,11 @@ pub(crate) fn names_a_cpu(word: &str) -> bool {
 /// Whether it says that the build is for any CPU.
 pub(crate) fn names_the_baseline(word: &str) -> bool {
     any(&DEFAULTS.baseline_words, &word.to_ascii_lowercase())
+}
+
+/// Whether an extra of a Python package is for working on the package, and not for using it.
+pub(crate) fn is_for_developers(extra: &str) -> bool {
+    any(&DEFAULTS.developers_extras, extra)
 }
 
 /// The symbols that an interpreter defines for this library, if it is an extension of one.

@@ -2,12 +2,14 @@
 
 use plugsmith_input::{Entry, Format};
 
+use crate::policy;
 use crate::view::Tree;
 
 /// What a wheel's `METADATA` says, with names as PEP 503 normalises them.
 #[derive(Default)]
 pub(crate) struct Distribution {
     pub name: String,
+    /// Without those that are for other systems, or only for its developers.
     pub requires: Vec<String>,
 }
 
@@ -22,15 +24,57 @@ impl Distribution {
             }
             _ => None,
         })?;
-        let names = |key| {
-            text.lines()
-                .filter_map(move |line| line.strip_prefix(key))
-                .map(normalised)
-        };
+        let values = |key| text.lines().filter_map(move |line| line.strip_prefix(key));
+        let applies = |line: &&str| line.split_once(';').is_none_or(|it| may_hold(it.1));
         Some(Self {
-            name: names("Name: ").next().unwrap_or_default(),
-            requires: names("Requires-Dist: ").collect(),
+            name: values("Name: ").next().map(normalised).unwrap_or_default(),
+            requires: values("Requires-Dist: ")
+                .filter(applies)
+                .map(normalised)
+                .collect(),
         })
+    }
+}
+
+/// Whether a marker of PEP 508 can be true for somebody who uses the package on Linux.
+fn may_hold(marker: &str) -> bool {
+    let marker = marker.replace('(', " ( ").replace(')', " ) ");
+    // For each open bracket: whether an earlier alternative holds, and whether the present one does.
+    let (mut outer, mut earlier, mut present) = (Vec::new(), false, true);
+    let mut comparison = String::new();
+    for word in marker.split_whitespace() {
+        if !matches!(word, "(" | ")" | "and" | "or") {
+            comparison += word;
+            continue;
+        }
+        present &= may_be_true(&std::mem::take(&mut comparison));
+        match word {
+            "(" => {
+                outer.push((earlier, present));
+                (earlier, present) = (false, true);
+            }
+            ")" => {
+                let around = outer.pop().unwrap_or((false, true));
+                (earlier, present) = (around.0, around.1 && (earlier || present));
+            }
+            "or" => (earlier, present) = (earlier || present, true),
+            _ => {}
+        }
+    }
+    earlier || present && may_be_true(&comparison)
+}
+
+/// The same for one comparison, written without spaces. Whatever is not understood may be true.
+fn may_be_true(comparison: &str) -> bool {
+    let comparison = comparison.replace(['"', '\''], "").to_ascii_lowercase();
+    let is_system = |name| matches!(name, "sys_platform" | "platform_system" | "os_name");
+    match (comparison.split_once("=="), comparison.split_once("!=")) {
+        (Some(("extra", extra)), _) => !policy::is_for_developers(extra),
+        (Some((name, value)), _) if is_system(name) => ["linux", "android", "posix"]
+            .iter()
+            .any(|it| value.contains(it)),
+        (_, Some((name, value))) if is_system(name) => !matches!(value, "linux" | "posix"),
+        _ => true,
     }
 }
 

@@ -96,7 +96,7 @@ fn fate(load: &Load, name: &str) -> (Severity, &'static str) {
     let in_bundle = target.packaging == Packaging::Bundle;
     let breaks_tag = target.is_portable_wheel()
         && target.policy.treatment(name, load.libc) == Treatment::Bundle
-        && !policy::manylinux_has(name)
+        && !(load.libc == Libc::Glibc && policy::manylinux_has(name))
         && !load.inputs.lacks_requirement(load.root);
     let severity = if load.view.would_see(name) || in_bundle || breaks_tag {
         Severity::Error
