@@ -13,6 +13,8 @@ type Levels = BTreeMap<u32, Vec<String>>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Table {
+    private: Vec<String>,
+    folders: Vec<String>,
     libraries: Levels,
     versions: Levels,
     symbols: Levels,
@@ -28,6 +30,16 @@ fn level(levels: &Levels, name: &str) -> Option<u32> {
         *all.find(|it| it.1.iter().any(|pattern| matches(pattern, name)))?
             .0,
     )
+}
+
+/// Whether a library is known to be part of the platform, and closed to apps.
+pub(crate) fn is_private(soname: &str) -> bool {
+    TABLE.private.iter().any(|it| it == soname)
+}
+
+/// Whether a device could have a library at this path.
+pub(crate) fn is_on_device(path: &str) -> bool {
+    TABLE.folders.iter().any(|it| matches(it, path))
 }
 
 /// Of a public library that not every level has.

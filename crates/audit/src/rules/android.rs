@@ -3,7 +3,7 @@
 //! The sources are bionic's `linker_phdr.cpp`, `linker.cpp`, `linker_relocate.cpp` and
 //! `android-changes-for-ndk-developers.md`.
 
-use plugsmith_elf::loader::Reason;
+use plugsmith_elf::loader::{Link, Reason, Request};
 use plugsmith_elf::{Facts, Kind, Peculiarity};
 
 use super::words::some;
@@ -13,6 +13,10 @@ use crate::{Finding, Libc, Origin, Rule, Severity, Skipped, android};
 
 /// The first level whose linker reads `DT_RUNPATH`.
 const RUNPATH_SINCE: u32 = 24;
+/// The first level that takes a path in `DT_NEEDED` as it stands.
+const PATHS_SINCE: u32 = 23;
+/// The first level that keeps apps from the platform's private libraries.
+const PRIVATE_SINCE: u32 = 24;
 /// The oldest level that is judged.
 const OLDEST: u32 = 21;
 
@@ -129,6 +133,52 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
             load.blame(object, finding, remarks);
         }
     }
+}
+
+/// `dep-missing`, for a library that no Android device would load, whatever its maker has added.
+pub(super) fn out_of_reach(load: &Load, link: &Link) -> Option<Finding> {
+    let (target, name) = (load.target(), link.name.as_str());
+    if load.libc != Libc::Bionic
+        || link.request != Request::Needed
+        || load.origins[link.from] == Origin::Device
+        || target.policy.exception(name).is_some()
+    {
+        return None;
+    }
+    let origin = link.outcome.as_ref().ok().map(|&it| load.origins[it]);
+    let soname = name.rsplit('/').next()?;
+    let in_package = target.packaging == Packaging::Android;
+    // A whole app has `lib/ABI`, and a part of one has `jni/ABI` or the like.
+    let in_app = in_package && load.root.file.folder().rsplit('/').nth(1) == Some("lib");
+    // What the app has loaded is found by its soname, whatever the file's name.
+    let is_unsupplied = || in_app && load.inputs.named(load.root, soname).is_none();
+    let is_stray_path = name.contains(['/', '\\']) && !android::is_on_device(name);
+    let (since, why, help) = match origin {
+        Some(Origin::Provided) => return None,
+        _ if is_stray_path && (in_package || origin.is_none() && name.starts_with('/')) => (
+            PATHS_SINCE,
+            "is a path that no device has",
+            "give that library a soname with -Wl,-soname, and link to it again",
+        ),
+        None | Some(Origin::Device) if android::is_private(soname) && is_unsupplied() => (
+            PRIVATE_SINCE,
+            "is private to Android, and closed to apps",
+            "use the NDK's public libraries, or pack a copy of your own",
+        ),
+        None if name.contains(".so.") && is_unsupplied() => (
+            OLDEST,
+            "the app lacks, and Android's libraries have no number after .so",
+            "link to the NDK's library, or pack one that was built for Android",
+        ),
+        _ => return None,
+    };
+    let message = format!("{} needs {name}, which {why}", load.name(link.from));
+    let mut finding = Finding::new(Rule::DepMissing, name, message).help(help);
+    if since > OLDEST {
+        finding = finding.note(format!("the linker refuses it from API level {since}"));
+    }
+    let is_refused = target.system_api.is_none_or(|api| api >= since);
+    is_refused.then(|| finding.severity(Severity::Error))
 }
 
 fn refusals(name: &str, facts: &Facts, target: &Target) -> Vec<Finding> {

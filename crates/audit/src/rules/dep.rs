@@ -5,6 +5,7 @@ use plugsmith_elf::{Facts, Kind};
 use plugsmith_gpu::Gpu;
 use plugsmith_input::Format;
 
+use super::android;
 use super::words::some;
 use crate::layout::{Input, Inputs};
 use crate::load::{Load, Remarks};
@@ -19,8 +20,14 @@ pub(super) fn missing(load: &Load, remarks: &mut Remarks) {
     for link in load.closure.links() {
         let (asker, name) = (load.name(link.from), &link.name);
         let optional = link.request.is_optional();
+        if !load.counts(link.from) {
+            continue;
+        }
+        if let Some(finding) = android::out_of_reach(load, link) {
+            load.blame(link.from, finding, remarks);
+            continue;
+        }
         match &link.outcome {
-            _ if !load.counts(link.from) => {}
             Err(_) if optional => {
                 let note =
                     format!("{asker} can use {name} through dlopen; the loader would not find it");

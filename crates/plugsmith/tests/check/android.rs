@@ -161,3 +161,78 @@ fn a_file_for_a_later_level_gets_a_warning() {
     );
     bench.expect(&format!("{ABI} --system android-29"), 0, &[]);
 }
+
+/// Packs a library that needs `soname` into `a.apk` and `a.aar`.
+fn app_that_needs(soname: &str) -> Bench {
+    let bench = Bench::new();
+    let renamed = format!("-Wl,-soname,{soname}");
+    bench.library(ANDROID, "stubs/libdep.so", PLAIN, &renamed);
+    let flags = format!("{BOTH} stubs/libdep.so");
+    bench.library(ANDROID, "lib/arm64-v8a/liba.so", USES_PLAIN, &flags);
+    bench.copy("lib/arm64-v8a/liba.so", "jni/arm64-v8a/liba.so");
+    bench.zip("a.apk", "lib");
+    bench.zip("a.aar", "jni");
+    bench
+}
+
+#[test]
+fn a_library_that_no_device_gives_to_an_app_is_an_error() {
+    for (soname, since, in_aar) in [
+        ("libcutils.so", 24, "warning"),
+        ("/system/lib64/libcutils.so", 24, "warning"),
+        ("libz.so.1", 21, "warning"),
+        ("/home/ci/libdep.so", 23, "error"),
+        ("../obj/libdep.so", 23, "error"),
+        (r"C:\ci\libdep.so", 23, "error"),
+    ] {
+        let bench = app_that_needs(soname);
+        let expect = |args: &str, severity: &str| {
+            let finding = format!("{severity} dep-missing {soname}");
+            let status = i32::from(severity == "error");
+            bench.expect(&format!("{args} --only dep"), status, &[&finding]);
+        };
+        expect("a.apk", "error");
+        expect(&format!("a.apk --system android-{since}"), "error");
+        if since > 21 {
+            expect(&format!("a.apk --system android-{}", since - 1), "warning");
+        }
+        expect("a.aar --system android-30", in_aar);
+    }
+}
+
+#[test]
+fn a_library_that_the_app_or_the_vendor_may_have_is_no_error() {
+    for soname in ["libvendor.so", "/vendor/lib64/libOpenCL.so"] {
+        let warning = format!("warning dep-missing {soname}");
+        app_that_needs(soname).expect("a.apk --only dep", 0, &[&warning]);
+    }
+    app_that_needs("libOpenCL.so").expect("a.apk --only dep", 0, &[]);
+    for (soname, file, findings) in [
+        ("libcutils.so", "libcutils.so", &[][..]),
+        ("libz.so.1", "libz1.so", &["warning dep-missing libz.so.1"]),
+    ] {
+        let bench = app_that_needs(soname);
+        bench.expect(&format!("a.apk --only dep --provided {soname}"), 0, &[]);
+        bench.copy("stubs/libdep.so", &format!("lib/arm64-v8a/{file}"));
+        bench.zip("a.apk", "lib");
+        bench.expect("a.apk --only dep", 0, findings);
+    }
+}
+
+#[test]
+fn a_private_library_is_refused_although_the_device_has_it() {
+    let bench = app_that_needs("libcutils.so");
+    bench.copy("stubs/libdep.so", "root/system/lib64/libcutils.so");
+    let args = "a.apk --only dep --sysroot root";
+    bench.expect(args, 1, &["error dep-missing libcutils.so"]);
+    bench.expect(&format!("{args} --system android-23"), 0, &[]);
+}
+
+#[test]
+fn a_version_of_android_is_told_from_its_level() {
+    let bench = Bench::new();
+    for (version, level) in [("14", 34), ("8.0", 26), ("8.1", 27), ("12L", 32)] {
+        let ran = bench.check(&format!("a.apk --system android-{version}"));
+        assert_has(&ran.exits(2).stderr, &format!("write `android-{level}`"));
+    }
+}
