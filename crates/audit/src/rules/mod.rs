@@ -36,6 +36,7 @@ pub(crate) const OF_FILE: &[(Family, OfFile)] = &[
 pub(crate) const OF_LOAD: &[(Family, OfLoad)] = &[
     (Family::Dep, dep::missing),
     (Family::Dep, symbols::check),
+    (Family::Dep, clash::of_load),
     (Family::Abi, versions::check),
     (Family::Abi, abi::of_dependencies),
     (Family::Abi, android::check),
@@ -46,5 +47,5 @@ pub(crate) const OF_ALL: &[(Family, OfAll)] = &[
     (Family::Isa, alternatives::for_cpus),
     (Family::Isa, alternatives::for_members),
     (Family::Dep, alternatives::for_libraries),
-    (Family::Dep, clash::check),
+    (Family::Dep, clash::of_all),
 ];
