@@ -127,6 +127,8 @@ fn a_folder_may_hold_a_file_for_each_architecture() {
     lab.check("kernels --gpu gfx90a")
         .serves(&["gfx90a:none:", "gfx90a:native:gfx90a"])
         .passes();
+    lab.check("kernels --gpu gfx1100")
+        .finds(0, &["gpu-no-image:gfx1100"; 2]);
     lab.check("kernels/gfx906.co --gpu gfx90a")
         .finds(1, &["gpu-no-image:gfx90a"]);
 }

@@ -5,7 +5,7 @@ use plugsmith_input::Format;
 
 use crate::layout::Input;
 use crate::remark::FileRemarks;
-use crate::{Rule, Severity};
+use crate::{Finding, Rule, Severity};
 
 /// Raises what the `gpu-*` rules say of a file, as far as its neighbours leave it a fault.
 pub(crate) fn raise(input: &Input, building: bool, remarks: &mut FileRemarks) {
@@ -44,4 +44,25 @@ pub(crate) fn raise(input: &Input, building: bool, remarks: &mut FileRemarks) {
             remarks.raise([finding.severity(Severity::Warning).note(note)]);
         }
     }
+    remarks.raise(unserved(input));
+}
+
+/// A bare image may be one of several, each for its own GPUs. But one of them must be for this GPU.
+fn unserved(input: &Input) -> impl Iterator<Item = Finding> {
+    let file = input.file;
+    let is_reported = |gpu: &str| {
+        let mut findings = file.gpu.findings.iter();
+        findings.any(|it| it.rule == Rule::GpuNoImage && it.subject == gpu)
+    };
+    let gpus = file.gpu.gpus.iter().map(|it| &it.gpu);
+    let gpus = gpus.filter(move |gpu| !input.home.served.contains(*gpu) && !is_reported(gpu));
+    gpus.map(|gpu| {
+        let message = format!(
+            "neither {} nor any file beside it runs on {gpu}",
+            file.name()
+        );
+        Finding::new(Rule::GpuNoImage, gpu, message)
+            .severity(Severity::Warning)
+            .help("add the file for that GPU, unless another package has it")
+    })
 }
