@@ -6,7 +6,7 @@ use crate::{Rule, Severity};
 
 /// One thing that is wrong with a file. Its strings may come from that file, so whoever prints them
 /// must escape them.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, schemars::JsonSchema)]
 pub struct Finding {
     /// The rule that fired.
     pub rule: Rule,
@@ -71,7 +71,7 @@ impl Finding {
 }
 
 /// Where the code at fault is, and how it comes to run.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, schemars::JsonSchema)]
 pub struct Evidence {
     /// When it runs, if a path is known.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,7 +87,7 @@ pub struct Evidence {
 }
 
 /// When code runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum When {
     /// While the file loads.
@@ -97,7 +97,7 @@ pub enum When {
 }
 
 /// One instruction.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, schemars::JsonSchema)]
 pub struct Site {
     /// Its address. JSON has it as a hexadecimal string, since a number may lose bits there.
     #[serde(serialize_with = "hexadecimal")]

@@ -1,6 +1,6 @@
 //! The reports of several devices as one, for programs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use plugsmith_audit::{Certainty, FileReport, Report};
 use serde_json::{Value, json};
@@ -11,6 +11,7 @@ use super::summary::{Judged, ignored, unused_waivers};
 fn merged(devices: &[Judged]) -> (Report, Vec<Vec<Vec<&str>>>) {
     let (mut merged, mut names) = (Report::default(), Vec::<Vec<Vec<&str>>>::new());
     let mut places: HashMap<String, usize> = HashMap::new();
+    let mut positions = HashMap::new();
     for device in devices {
         merged.verdict = merged.verdict.max(device.report.verdict);
         for file in &device.report.files {
@@ -25,15 +26,11 @@ fn merged(devices: &[Judged]) -> (Report, Vec<Vec<Vec<&str>>>) {
             let (all, names) = (&mut merged.files[place], &mut names[place]);
             add(all, file);
             for finding in &file.findings {
-                let known = all
-                    .findings
-                    .iter()
-                    .position(|it| it == finding)
-                    .unwrap_or_else(|| {
-                        all.findings.push(finding.clone());
-                        names.push(Vec::new());
-                        names.len() - 1
-                    });
+                let known = *positions.entry((place, finding)).or_insert_with(|| {
+                    all.findings.push(finding.clone());
+                    names.push(Vec::new());
+                    names.len() - 1
+                });
                 names[known].push(&device.name);
             }
         }
@@ -74,7 +71,9 @@ fn add(all: &mut FileReport, own: &FileReport) {
     unite(&mut all.gpus, &own.gpus, |a, b| {
         (&a.gpu, a.served) == (&b.gpu, b.served)
     });
-    unite(&mut all.waived, &own.waived, |a, b| a.finding == b.finding);
+    let known: HashSet<_> = all.waived.iter().map(|it| &it.finding).collect();
+    let new = own.waived.iter().filter(|it| !known.contains(&it.finding));
+    all.waived.extend(Vec::from_iter(new.cloned()));
 }
 
 /// One report with all findings, each with a note that names its devices.
