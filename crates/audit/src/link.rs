@@ -15,7 +15,6 @@ use rayon::prelude::*;
 
 use crate::layout::{Input, Inputs, host_place};
 use crate::load::{Load, Remarks};
-use crate::policy::HostSymbols;
 use crate::remark::FileRemarks;
 use crate::rules::closure_isa::{self, Closures, Library};
 use crate::rules::{self, abi, gpu};
@@ -285,7 +284,7 @@ impl Inputs<'_> {
         else {
             return Vec::new();
         };
-        let host = HostSymbols::of(facts, input.file.target.packaging == Packaging::Wheel);
+        let host = input.host(facts);
         let linked = host
             .links()
             .filter(|name| !facts.needed.contains(name))

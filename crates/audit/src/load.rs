@@ -6,10 +6,11 @@ use plugsmith_elf::Facts;
 use plugsmith_elf::loader::{Closure, Place, Root};
 
 use crate::layout::{Input, Inputs};
+use crate::policy::HostSymbols;
 use crate::remark::Raised;
-use crate::target::Target;
+use crate::target::{Packaging, Target};
 use crate::view::View;
-use crate::{Dependency, Finding, Libc, Origin, Skipped, policy, profile};
+use crate::{Dependency, Finding, Libc, Origin, Skipped, policy, profile, python};
 
 /// One input, loaded.
 pub(crate) struct Load<'a> {
@@ -30,6 +31,17 @@ pub(crate) struct Remarks {
     pub findings: Vec<(usize, Raised)>,
     pub skipped: Vec<(usize, Skipped)>,
     pub notes: Vec<(usize, String)>,
+}
+
+impl Input<'_> {
+    /// The interpreters that it is loaded into. Python also loads a package's plain libraries.
+    pub fn host(&self, facts: &Facts) -> HostSymbols {
+        let target = &self.file.target;
+        let in_python_package = target.packaging == Packaging::Wheel
+            || self.home.is_environment
+            || python::package(&self.file.full_name(), false).is_some();
+        HostSymbols::of(facts, target.libc(facts), in_python_package)
+    }
 }
 
 impl Load<'_> {

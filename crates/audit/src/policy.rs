@@ -51,6 +51,7 @@ struct Defaults {
     group: Vec<Group>,
     manylinux: Manylinux,
     interpreter: Vec<Interpreter>,
+    plugins: BTreeMap<String, String>,
     runtime: Vec<Runtime>,
     score_functions: Vec<String>,
     cpu_words: Vec<String>,
@@ -84,7 +85,10 @@ struct Manylinux {
 
 #[derive(Deserialize)]
 struct Interpreter {
+    libc: Option<Vec<Libc>>,
     entry: Vec<String>,
+    #[serde(default)]
+    registers: Vec<String>,
     symbols: Vec<String>,
     #[serde(default)]
     links: Vec<String>,
@@ -216,6 +220,11 @@ pub(crate) fn opened_by_name(facts: &Facts) -> Vec<Dlopen> {
     names.map(entry).collect()
 }
 
+/// The one program that loads a library, if that is known.
+pub(crate) fn only_host(facts: &Facts) -> Option<&'static str> {
+    Some(DEFAULTS.plugins.get(facts.soname.as_ref()?)?)
+}
+
 /// The export by which a library says how well it suits the CPU, if it has one.
 pub(crate) fn score_function(facts: &Facts) -> Option<&'static str> {
     let mut names = DEFAULTS.score_functions.iter().map(String::as_str);
@@ -241,18 +250,21 @@ pub(crate) fn is_for_developers(extra: &str) -> bool {
 pub(crate) struct HostSymbols(Vec<&'static Interpreter>);
 
 impl HostSymbols {
-    pub fn of(facts: &Facts, in_wheel: bool) -> Self {
+    pub fn of(facts: &Facts, libc: Libc, in_python_package: bool) -> Self {
         let extends = |interpreter: &&Interpreter| {
-            in_wheel && any(&interpreter.entry, "PyInit_")
-                || facts
-                    .symbols
-                    .exports()
-                    .any(|symbol| any(&interpreter.entry, symbol.name))
+            let Interpreter {
+                entry, registers, ..
+            } = interpreter;
+            in_python_package && any(entry, "PyInit_")
+                || facts.symbols.exports().any(|it| any(entry, it.name))
+                || !registers.is_empty()
+                    && facts.symbols.imports().any(|it| any(registers, it.name))
         };
         let interpreters = DEFAULTS
             .interpreter
             .iter()
-            .filter(|_| facts.kind == Kind::Library);
+            .filter(|_| facts.kind == Kind::Library)
+            .filter(|it| it.libc.as_ref().is_none_or(|list| list.contains(&libc)));
         Self(interpreters.filter(extends).collect())
     }
 

@@ -6,24 +6,20 @@ use std::sync::Arc;
 
 use plugsmith_elf::loader::{Object, Request, defines};
 use plugsmith_elf::{Facts, Kind, Symbol};
+use plugsmith_input::Format;
 
 use super::versions;
 use super::words::some;
 use crate::load::{Load, Remarks};
-use crate::policy::HostSymbols;
 use crate::target::Packaging;
-use crate::{Family, Finding, Libc, Origin, Rule, Severity, Skipped};
-
-/// One file's findings stop here, and the last says how many more there are.
-const MOST_FINDINGS: usize = 1000;
+use crate::{Family, Finding, Libc, Origin, Rule, Severity, Skipped, policy};
 
 pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
     let closure = load.closure;
     let Some(root) = closure.objects[0].facts() else {
         return;
     };
-    let in_wheel = load.target().packaging == Packaging::Wheel;
-    let host = LazyCell::new(|| HostSymbols::of(root, in_wheel));
+    let host = LazyCell::new(|| load.root.host(root));
     for (object, facts) in load.loaded() {
         let leftovers = leftovers(load, object, facts);
         if leftovers.is_empty() {
@@ -48,7 +44,7 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
                     && !host.has(symbol.name)
             });
 
-        let gap = gap(load, &scope);
+        let gap = absent_host(load, facts).or_else(|| gap(load, &scope));
         let (mut undefined, mut undecided) = (Vec::new(), false);
         for symbol in unbound {
             match versioned_home(load, object, facts, &symbol) {
@@ -74,7 +70,7 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
             continue;
         }
         undefined.sort_by_key(|symbol| symbol.name);
-        for (index, symbol) in undefined.iter().enumerate().take(MOST_FINDINGS) {
+        for symbol in &undefined {
             let mut finding = finding(load, object, symbol);
             if let Some((library, _)) = opener {
                 finding.severity = Severity::Warning;
@@ -82,12 +78,6 @@ pub(crate) fn check(load: &Load, remarks: &mut Remarks) {
                     "it is assumed to be a module of {library}, which lies beside it and has that symbol"
                 );
                 finding.notes.insert(0, note);
-            }
-            if index + 1 == MOST_FINDINGS && undefined.len() > MOST_FINDINGS {
-                finding.notes.push(format!(
-                    "and {} more symbols",
-                    undefined.len() - MOST_FINDINGS
-                ));
             }
             load.blame(object, finding, remarks);
         }
@@ -124,6 +114,15 @@ fn opener<'a>(load: &Load<'a>, undefined: &[Symbol]) -> Option<(&'a str, Kind)> 
     };
     let may_be_module = root.is_among_others() || load.target().packaging == Packaging::Package;
     of_kind(Kind::Program).or_else(|| may_be_module.then(|| of_kind(Kind::Library))?)
+}
+
+/// Says so if a library is a known plugin of a program that its larger input lacks.
+fn absent_host(load: &Load, facts: &Facts) -> Option<String> {
+    let program =
+        policy::only_host(facts).filter(|_| load.root.home.tree.format != Format::File)?;
+    let is_absent = load.inputs.named(load.root, program).is_none();
+    is_absent
+        .then(|| format!("a plugin of {program} needs that program, which is not in the input"))
 }
 
 /// Why a scope's symbols are not all known, if they are not.

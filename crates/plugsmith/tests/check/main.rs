@@ -8,6 +8,7 @@ mod claims;
 mod dependencies;
 mod device;
 mod fleet;
+mod hosts;
 mod input;
 mod neighbours;
 mod process;
