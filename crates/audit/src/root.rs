@@ -32,11 +32,13 @@ impl RootFs {
         let has_libc = !systems.is_empty();
         let has_loader = loader.as_ref().is_some_and(|it| it.0.starts_with("/lib"));
         let is_container = has(&[CONTAINER_MARK, ".dockerenv"]);
-        let is_root = is_container
-            || has(&["etc/os-release", "etc/fstab"]) && has(&["sbin/init", "bin/sh"])
-            || tree.is_folder("usr") && (has_libc || has_loader)
-            // It may as well be an application that brings a C library, and needs the device's others.
-            || has_libc && !is_described && !is_bundled().any(|it| it);
+        let can_boot = has(&["etc/os-release", "etc/fstab"]) && has(&["sbin/init", "bin/sh"]);
+        // Such a tree may as well be an update or an application, which needs the device's other files.
+        let seems_root = match tree.is_folder("usr") {
+            true => has_libc || has_loader,
+            false => has_libc && !is_bundled().any(|it| it),
+        };
+        let is_root = is_container || can_boot || seems_root && !is_described;
         let loader = loader.filter(|_| !has_libc);
         is_root.then(|| Self {
             systems,

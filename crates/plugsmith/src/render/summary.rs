@@ -28,13 +28,16 @@ pub struct Judged {
 }
 
 impl Judged {
-    /// Cuts the middle out of long names and lists in the findings.
+    /// Cuts the middle out of long names and lists.
     pub fn shorten(&mut self) {
-        for finding in self.report.files.iter_mut().flat_map(|it| &mut it.findings) {
-            let subject = shortened(&finding.subject, LONGEST_NAME);
-            finding.message = finding.message.replace(&finding.subject, &subject);
-            for line in finding.notes.iter_mut().chain([&mut finding.message]) {
-                *line = shortened(line, LONGEST_LINE);
+        let cut = |line: &mut String| *line = shortened(line, LONGEST_LINE);
+        for file in &mut self.report.files {
+            file.notes.iter_mut().for_each(cut);
+            for finding in &mut file.findings {
+                let subject = shortened(&finding.subject, LONGEST_NAME);
+                finding.message = finding.message.replace(&finding.subject, &subject);
+                cut(&mut finding.message);
+                finding.notes.iter_mut().for_each(cut);
             }
         }
     }

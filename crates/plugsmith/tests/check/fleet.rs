@@ -169,6 +169,27 @@ fn the_matrix_has_the_variant_of_each_device_and_diff_those_that_are_lost() {
 }
 
 #[test]
+fn the_matrix_has_no_variant_that_died_under_emulation() {
+    let bench = Bench::new();
+    // The analysis does not follow a feature through text.
+    let source = "#include <stdio.h>\n#include <stdlib.h>\n#include <sys/auxv.h>
+        __attribute__((constructor)) static void start(void) {
+            char text[32]; sprintf(text, \"%lu\", getauxval(AT_HWCAP));
+            if (!(atol(text) & HWCAP_ATOMICS)) exit(0); }";
+    bench.write("a.c", source);
+    let manifest =
+        "[package]\nname = \"acme\"\nversion = \"1.0.0\"\n[plugin.fast]\nsources = [\"a.c\"]
+        [target.aarch64-unknown-linux-gnu]\nvariants = [\"armv8-a\"]";
+    bench.write("plugsmith.toml", manifest);
+    bench.plugsmith(["build", "--install", "out"]).exits(0);
+    let check = "out --only isa --board rpi4 --board rk3588";
+    bench.check(check).exits(0);
+    let table = bench.check(&format!("{check} --emulate")).exits(1).stdout;
+    assert_has(&table, "raspberry-pi-4  fail     none: ");
+    assert_has(&table, "rk3588          pass     armv8-a");
+}
+
+#[test]
 fn diff_names_a_device_whose_bundle_no_longer_has_a_plugin() {
     let bench = Bench::new();
     bench.write("a.c", PLAIN);

@@ -110,6 +110,8 @@ fn a_partition_for_usr_is_part_of_its_system() {
 #[test]
 fn a_system_has_neither_the_libraries_nor_the_limits_of_the_devices_own() {
     let bench = lacking_plain();
+    bench.write("root/etc/os-release", "ID=acme\n");
+    bench.link("root/bin/sh", "/usr/bin/app");
     bench.sh("cp -a root host; cp libplain.so host/lib; tar -C root -cf root.tar .");
     bench.profile(&["libc.so.6", "ld-linux-aarch64.so.1", "libplain.so"]);
     bench.container("lacking", "root", "arm64", "");
@@ -144,9 +146,11 @@ fn a_system_has_neither_the_libraries_nor_the_limits_of_the_devices_own() {
     bench.expect(&format!("{app} host.tar"), 0, &[]);
     bench.expect(&format!("{app} top.tar"), 1, &PLAIN_IS_MISSING);
 
-    // An application that brings a C library may still use the device's other libraries.
-    bench.sh("mv root/usr/bin root; rmdir root/usr");
-    bench.expect("root --only dep --device board.json", 0, &[]);
+    // An update that brings a C library may still use the device's other libraries.
+    bench.remove("root/etc/os-release");
+    for device in ["--device board.json", "--sysroot host"] {
+        bench.expect(&format!("root --only dep {device}"), 0, &[]);
+    }
 }
 
 #[test]
@@ -173,6 +177,8 @@ fn a_container_gets_nvidias_driver_from_the_device() {
         USES_PLAIN,
         "host/usr/lib/tegra/libcuda.so.1",
     );
+    bench.write("root/etc/os-release", "ID=acme\n");
+    bench.link("root/bin/sh", "/usr/bin/app");
     bench.container("image", "root", "arm64", "");
     let error = ["error dep-missing libcuda.so.1"];
     bench.expect("image --only dep", 0, &["warning dep-missing libcuda.so.1"]);
