@@ -6,6 +6,7 @@ use plugsmith_cpu::{Cpu, Feature, FeatureSet};
 use plugsmith_elf::Kind;
 use plugsmith_input::Format;
 
+use super::assumptions::assume;
 use crate::binary::File;
 use crate::layout::{Input, Inputs};
 use crate::remark::{FileRemarks, Raised};
@@ -68,12 +69,10 @@ fn excuse(file: &File, runs: &File, fitting: Option<&str>, remarks: &mut FileRem
         false => runs.name(),
     };
     if let Some(word) = fitting {
-        return doubt(
-            remarks,
-            &format!(
-                "it is assumed that {runs} is chosen instead, although this CPU has what `{word}` asks for"
-            ),
+        let assumption = format!(
+            "it is assumed that {runs} is chosen instead, although this CPU has what `{word}` asks for"
         );
+        return assume(remarks, &assumption, |_| true);
     }
     let scored = file.scoring.unwrap_or_default();
     remarks.raised.retain(|Raised { finding, .. }| {
@@ -83,29 +82,6 @@ fn excuse(file: &File, runs: &File, fitting: Option<&str>, remarks: &mut FileRem
     remarks.notes.push(format!(
         "it cannot run on this CPU and {runs} can; what chooses between them is taken to check the CPU"
     ));
-}
-
-/// Turns the errors about a file's instructions into warnings.
-fn doubt(remarks: &mut FileRemarks, assumption: &str) {
-    for Raised { finding, .. } in &mut remarks.raised {
-        if FEATURE_RULES.contains(&finding.rule) && finding.severity == Severity::Error {
-            finding.severity = Severity::Warning;
-            finding.notes.insert(0, assumption.to_owned());
-        }
-    }
-}
-
-/// A link takes only the members that it needs, and nothing in a larger input need link any.
-pub(super) fn for_members(inputs: &Inputs, remarks: &mut [FileRemarks]) {
-    for (input, remarks) in inputs.all.iter().zip(remarks) {
-        let is_member = input.home.tree.format == Format::StaticLibrary && input.home.is_nested;
-        if is_member && input.file.target.packaging != Packaging::Bundle {
-            doubt(
-                remarks,
-                "it is assumed that nothing for this CPU links this member",
-            );
-        }
-    }
 }
 
 /// Whether the device has the feature or level that a word such as `avx2` or `x86_64_v3` names.

@@ -4,6 +4,7 @@
 pub mod abi;
 mod alternatives;
 mod android;
+mod assumptions;
 mod clash;
 pub mod closure_isa;
 mod dep;
@@ -45,7 +46,8 @@ pub(crate) const OF_LOAD: &[(Family, OfLoad)] = &[
 /// The rules about all the inputs together. They run last, and get the remarks on each input.
 pub(crate) const OF_ALL: &[(Family, OfAll)] = &[
     (Family::Isa, alternatives::for_cpus),
-    (Family::Isa, alternatives::for_members),
+    (Family::Isa, assumptions::for_members),
+    (Family::Isa, assumptions::for_installations),
     (Family::Dep, alternatives::for_libraries),
     (Family::Dep, clash::of_all),
 ];

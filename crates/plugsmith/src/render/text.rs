@@ -231,13 +231,12 @@ impl Page {
         let (finding, file) = cause.example;
         self.heading(finding, &summary::shortened(&finding.message, LONGEST));
         self.line(2, NOTE, "--> ", &file.full_name());
-        let details = diagnostic::details(finding).into_iter();
-        let details = details.take(if finding.severity == Severity::Error {
-            2
-        } else {
-            // A finding that weighs less than its rule usually does says why in its first line.
-            usize::from(finding.rule.severity() == Severity::Error)
-        });
+        let (details, shown) = match (finding.severity, finding.rule.severity()) {
+            (Severity::Error, _) => (diagnostic::details(finding), 2),
+            // A finding that weighs less than its rule usually does says why in its first note.
+            (_, usual) => (finding.notes.clone(), usize::from(usual == Severity::Error)),
+        };
+        let details = details.into_iter().take(shown);
         let details = details.map(|line| summary::shortened(&line, LONGEST));
         for line in details.chain(cause.reach(in_fleet)) {
             self.detail(&line);

@@ -160,6 +160,26 @@ fn nothing_need_link_a_static_library_in_a_larger_input() {
 }
 
 #[test]
+fn an_installed_environment_is_taken_to_have_x86_64_v2_until_a_cpu_is_named() {
+    let (bench, file) = (Bench::new(), "venv/lib/python3.11/site-packages/acme/e.so");
+    let using = |instruction| format!("void run(void) {{ __asm__ volatile(\"{instruction}\"); }}");
+    bench.library("gcc", file, &using("haddps %xmm0, %xmm0"), "");
+    bench.copy(file, "folder/e.so");
+    bench.expect("venv --only isa", 0, &["warning isa-required sse3"]);
+    let condensed = bench.check("venv --only isa --system debian-11 --system debian-12");
+    assert_has(&condensed.exits(0).stdout, "no CPU was named");
+    for other in ["venv --cpu x86-64", "folder", file] {
+        bench.expect(
+            &format!("{other} --only isa"),
+            1,
+            &["error isa-required sse3"],
+        );
+    }
+    bench.library("gcc", file, &using("vzeroupper"), "");
+    bench.expect("venv --only isa", 1, &["error isa-required avx"]);
+}
+
+#[test]
 fn a_build_that_is_asked_for_its_score_must_survive_that() {
     let bench = Bench::new();
     bench.library(
