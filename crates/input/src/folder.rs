@@ -16,14 +16,19 @@ pub(crate) fn read<T: Send>(
     limits: &Limits,
     visit: Visit<'_, T>,
 ) -> Result<Container<T>, Error> {
+    let mut found = walk(root, image::is_image_folder)?;
+    let mut image = None;
     if image::is_image_folder(root) {
         let (budget, files) = (Budget::new(limits), image::layout_folder(root)?);
-        return image::read(
-            archive::scope(root, &budget, visit),
-            image::of_layout(&files),
-        );
+        let scope = archive::scope(root, &budget, visit);
+        let read = image::read(scope, image::of_layout(&files));
+        // An output folder may hold other files beside the image.
+        found.retain(|it| !image::is_part_of_image(&it.path));
+        if found.is_empty() {
+            return read;
+        }
+        image = Some(nested_entry(&Location::of_file(root), read)?);
     }
-    let found = walk(root, image::is_image_folder)?;
     let mut claims = Claims::default();
     for found in &found {
         if let Ok(metadata) = &found.metadata
@@ -34,7 +39,7 @@ pub(crate) fn read<T: Send>(
             claims.add_manifest(&found.path, &text);
         }
     }
-    let entries = in_parallel(
+    let mut entries = in_parallel(
         found,
         |found| found.metadata.as_ref().map_or(0, Metadata::len),
         |found| {
@@ -50,6 +55,7 @@ pub(crate) fn read<T: Send>(
             Ok((found.path.clone(), entry(&scope, found)?))
         },
     )?;
+    entries.extend(image.map(|image| ("blobs".to_owned(), image)));
     Ok(Container {
         location: Location::of_file(root),
         format: Format::Folder,

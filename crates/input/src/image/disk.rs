@@ -15,6 +15,12 @@ const MOST_PARTITIONS: u32 = 1024;
 /// The number and the bytes of each partition.
 pub(super) fn partitions(bytes: &[u8]) -> Result<Vec<(u32, &[u8])>, Cause> {
     let mut disk = Cursor::new(bytes);
+    // A hybrid ISO has one partition, which is the whole disk. The library panics on such a table.
+    let header = mbrman::MBRHeader::read_from(&mut disk).map_err(Cause::damaged)?;
+    let mut used = header.iter().filter(|it| it.1.is_used());
+    if used.all(|it| it.1.starting_lba == 0) {
+        return Ok(vec![(1, bytes)]);
+    }
     let mbr = mbrman::MBR::read_from(&mut disk, SECTOR as u32).map_err(Cause::damaged)?;
     let used = mbr
         .iter()

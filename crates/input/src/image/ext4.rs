@@ -10,6 +10,7 @@ use fs_ext4::block_io::BlockDevice;
 use fs_ext4::dir::{DirEntry, parse_block_verified};
 use fs_ext4::file_io::{read_inline, read_with_raw_verified};
 use fs_ext4::inode::Inode;
+use fs_ext4::superblock::Superblock;
 use fs_ext4::{Error as Damage, Filesystem};
 
 use crate::entries::Each;
@@ -17,21 +18,40 @@ use crate::limits::Budget;
 use crate::{Cause, Error, Item, Location, names};
 
 const ROOT: u32 = 2;
+/// The size of the smallest descriptor of a group of blocks.
+const DESCRIPTOR: u64 = 32;
 
-struct Blocks(&'static [u8]);
+struct Blocks {
+    bytes: &'static [u8],
+    size: u64,
+}
+
+impl Blocks {
+    /// An image is often cut after the last block that is in use, and the library refuses a short disk.
+    fn new(bytes: &'static [u8]) -> Result<Self, Damage> {
+        let size = bytes.len() as u64;
+        let stated = Superblock::read(&Self { bytes, size })?;
+        // The library takes memory for each group before it reads them.
+        let has_groups =
+            stated.block_group_count() <= size / DESCRIPTOR.max(stated.desc_size.into());
+        let whole = stated.filesystem_bytes().filter(|_| has_groups);
+        let size = size.max(whole.unwrap_or_default());
+        Ok(Self { bytes, size })
+    }
+}
 
 impl BlockDevice for Blocks {
     fn read_at(&self, start: u64, into: &mut [u8]) -> Result<(), Damage> {
         let rest = usize::try_from(start)
             .ok()
-            .and_then(|start| self.0.get(start..));
+            .and_then(|start| self.bytes.get(start..));
         let bytes = rest.and_then(|rest| rest.get(..into.len()));
         into.copy_from_slice(bytes.ok_or(Damage::Corrupt("a block lies beyond the end"))?);
         Ok(())
     }
 
     fn size_bytes(&self) -> u64 {
-        self.0.len() as u64
+        self.size
     }
 }
 
@@ -104,8 +124,9 @@ pub(super) fn walk(
     // SAFETY: the library wants to own its reader. `system` and all that is made from it are
     // dropped before this function returns, and `each` only borrows a file for the time of a call.
     let bytes = unsafe { std::mem::transmute::<&[u8], &'static [u8]>(bytes) };
+    let blocks = Arc::new(Blocks::new(bytes).map_err(broken)?);
     // The blocks are in memory, so a cache would only copy them.
-    let system = Filesystem::mount_with_cache(Arc::new(Blocks(bytes)), 0).map_err(broken)?;
+    let system = Filesystem::mount_with_cache(blocks, 0).map_err(broken)?;
     let (mut folders, mut seen) = (vec![(String::new(), ROOT)], HashSet::new());
     while let Some((folder, number)) = folders.pop() {
         if !seen.insert(number) {

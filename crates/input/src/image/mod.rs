@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 pub(crate) use file::{of_file, unwrapped};
 pub use oci::is_image_folder;
-pub(crate) use oci::{layout_folder, of_layout};
+pub(crate) use oci::{is_part_of_image, layout_folder, of_layout};
 
 use crate::entries::{self, Each};
 use crate::limits::Budget;

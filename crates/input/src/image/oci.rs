@@ -92,6 +92,20 @@ pub fn is_image_folder(path: &Path) -> bool {
         || has("manifest.json") && Bytes::map(&path.join("manifest.json")).is_ok_and(is_saved)
 }
 
+/// Whether a path in such a folder is part of the image.
+pub(crate) fn is_part_of_image(path: &str) -> bool {
+    let top = path.split('/').next().unwrap_or(path);
+    [
+        LAYOUT,
+        "blobs",
+        "index.json",
+        "manifest.json",
+        "repositories",
+    ]
+    .contains(&top)
+        || top.bytes().take_while(u8::is_ascii_hexdigit).count() == 64
+}
+
 /// The files of such a folder. One layer may be a link to another.
 pub(crate) fn layout_folder(path: &Path) -> Result<Vec<(String, Bytes)>, Error> {
     let found = walk::walk(path, |_| false)?;

@@ -108,6 +108,26 @@ fn ext4_is_read_whole_whatever_its_options() {
 }
 
 #[test]
+fn an_image_may_lack_its_unused_end_or_be_its_own_partition() {
+    let folder = with_root();
+    sh(
+        folder.path(),
+        "PATH=$PATH:/usr/sbin:/sbin; mke2fs -q -t ext4 -b 4096 -O ^has_journal -d root cut 100M
+        truncate -s 40M cut",
+    );
+    assert_eq!(
+        contents(&folder.path().join("cut"), "lib/liba.so.1"),
+        Some(elf(1))
+    );
+
+    // As in a hybrid ISO, the only partition starts at the first sector.
+    let mut disk = vec![0; 4096];
+    (disk[446], disk[450], disk[458], disk[510], disk[511]) = (0x80, 0x17, 8, 0x55, 0xaa);
+    let disk = see(&write(folder.path(), "hybrid.iso", disk)).unwrap();
+    assert!(matches!(disk.entries["partition-1"], Entry::Skipped(_)));
+}
+
+#[test]
 fn an_ext4_journal_is_replayed_and_a_circle_of_folders_is_damage() {
     let folder = with_root();
     write(folder.path(), "newer", &elf(5)[..1024]);
