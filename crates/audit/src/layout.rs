@@ -176,6 +176,15 @@ impl<'a> Inputs<'a> {
         })
     }
 
+    /// An input of that name in a subfolder of the folder of `root`.
+    pub fn below(&self, root: &Input, name: &str) -> Option<&Input<'a>> {
+        let named = self.by_name.get(name)?.iter().map(|&it| &self.all[it]);
+        let mut beside = named.filter(|it| it.shares_home(root) && !it.file.folder().is_empty());
+        beside.find(|it| {
+            it.file.folder().rsplit_once('/').unwrap_or_default().0 == root.file.folder()
+        })
+    }
+
     /// Whether an input's wheel requires a package that is not among the inputs.
     pub fn lacks_requirement(&self, input: &Input) -> bool {
         let given = || {

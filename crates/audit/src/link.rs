@@ -20,7 +20,7 @@ use crate::rules::closure_isa::{self, Closures, Library};
 use crate::rules::{self, abi, gpu};
 use crate::target::Packaging;
 use crate::view::View;
-use crate::{Error, Family, Finding, Libc, Options, Origin, Skipped, claim, tree};
+use crate::{Error, Family, Finding, Libc, Options, Origin, Skipped, claim, policy, tree};
 
 /// Loads run side by side in batches, so that the remarks in memory at once stay few.
 const BATCH: usize = 64;
@@ -293,7 +293,13 @@ impl Inputs<'_> {
                 matches!(view.open(&place), Entry::Elf(_)).then(|| (name.clone(), Some(place)))
             });
         let brought = host.brings().filter(|name| facts.needed.contains(name));
-        linked
+        // A JDK's own libraries lie just above the virtual machine, which the launcher loads first.
+        let is_part = facts.kind == Kind::Library
+            && policy::of_interpreters().any(|name| facts.needed.contains(name));
+        let own = policy::of_interpreters().filter(|_| is_part);
+        let own = own
+            .filter_map(|name| Some((name.clone(), Some(self.below(input, name)?.place.clone()))));
+        (own.chain(linked))
             .chain(brought.map(|name| self.provided(input, name)))
             .collect()
     }

@@ -57,6 +57,7 @@ struct Defaults {
     cpu_words: Vec<String>,
     baseline_words: Vec<String>,
     developers_extras: Vec<String>,
+    layers: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -223,6 +224,16 @@ pub(crate) fn opened_by_name(facts: &Facts) -> Vec<Dlopen> {
 /// The one program that loads a library, if that is known.
 pub(crate) fn only_host(facts: &Facts) -> Option<&'static str> {
     Some(DEFAULTS.plugins.get(facts.soname.as_ref()?)?)
+}
+
+/// Whether a library is one of a set that supply each other's symbols, and do not link to each other.
+pub(crate) fn is_layer(facts: &Facts) -> bool {
+    (facts.soname.as_ref()).is_some_and(|soname| any(&DEFAULTS.layers, soname))
+}
+
+/// The libraries that come with any interpreter.
+pub(crate) fn of_interpreters() -> impl Iterator<Item = &'static String> {
+    DEFAULTS.interpreter.iter().flat_map(|it| &it.brings)
 }
 
 /// The export by which a library says how well it suits the CPU, if it has one.

@@ -84,7 +84,8 @@ pub(crate) fn settle(session: &Session, tree: &mut Tree) {
 /// The root file system in an archive's only folder. Links at the top then lead to what it holds.
 fn below_top(session: &Session, tree: &mut Tree) -> Option<RootFs> {
     let top = tree.entries.keys().next()?.split_once('/')?.0;
-    if tree.format == Format::Folder || !tree.is_folder(&format!("{top}/usr")) {
+    let has = |folder| tree.is_folder(&format!("{top}/{folder}"));
+    if tree.format == Format::Folder || !(has("usr") || has("etc")) {
         return None;
     }
     let names = tree.entries.keys().map(|path| {

@@ -84,7 +84,7 @@ impl<'a> View<'a> {
     /// The `LD_LIBRARY_PATH` of the container image that is the input or the sysroot.
     pub fn library_path(&self) -> Vec<Place> {
         let text = self.text(CONTAINER_MARK).unwrap_or_default();
-        let folders = text.split(':').filter(|it| it.starts_with('/'));
+        let folders = text.split([':', ';']).filter(|it| it.starts_with('/'));
         folders.map(|it| Place::new(Root::Device, it)).collect()
     }
 

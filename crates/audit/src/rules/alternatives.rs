@@ -26,16 +26,23 @@ pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
     let mut families: BTreeMap<_, Vec<(usize, Option<&str>)>> = BTreeMap::new();
     for (index, input) in inputs.all.iter().enumerate() {
         if let Some((path, cpu)) = family(input) {
-            let key = (std::ptr::from_ref(input.home.tree), input.file.arch(), path);
+            let is_program = (input.file.loadable()).is_some_and(|it| it.kind == Kind::Program);
+            let tree = std::ptr::from_ref(input.home.tree);
+            let key = (tree, input.file.arch(), is_program, path);
             families.entry(key).or_default().push((index, cpu));
         }
     }
     let mut unchosen = BTreeMap::new();
     for members in families.values() {
-        if let Some(&(runs, _)) = members.iter().find(|it| !fails(&remarks[it.0])) {
-            let failing = members.iter().filter(|it| fails(&remarks[it.0]));
-            unchosen.extend(failing.filter_map(|it| Some((it.0, (it.1?, inputs.all[runs].file)))));
-        }
+        let (failing, running): (Vec<_>, Vec<_>) =
+            members.iter().partition(|it| fails(&remarks[it.0]));
+        unchosen.extend(failing.iter().filter_map(|&&(index, cpu)| {
+            let mut files = running.iter().map(|it| inputs.all[it.0].file);
+            let name = inputs.all[index].file.name();
+            // `libfoo.so.1` does not stand in for `libfoo.so.2`.
+            let runs = files.find(|it| it.name() == name || stem(it.name()) != stem(name))?;
+            Some((index, (cpu?, runs)))
+        }));
     }
     // What a file needs is loaded with it.
     let others = inputs
@@ -51,46 +58,57 @@ pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
         let file = inputs.all[index].file;
         let soname = file.loadable().and_then(|it| it.soname.as_deref());
         let mut names = soname.into_iter().chain([file.name()]);
-        let fits = file.scoring.is_none() && device_has(file, cpu);
-        let is_loaded = match file.folder().split('/').any(|it| it == HWCAPS) {
-            true => fits,
-            false => names.any(|it| needed.contains(it)),
+        let (remarks, named) = (&mut remarks[index], named_features(file, cpu));
+        let device = file.target.cpu.as_ref().map(|it| it.0.features());
+        let fits = named
+            .zip(device)
+            .is_some_and(|(named, device)| named.is_subset(device));
+        let runs = match runs.name() == file.name() {
+            true => &runs.key,
+            false => runs.name(),
         };
-        if !is_loaded {
-            excuse(file, runs, fits.then_some(cpu), &mut remarks[index]);
+        if file.folder().split('/').any(|it| it == HWCAPS) {
+            // A stronger CPU gets this build, and may have no more than the folder's level.
+            let counts = |name: &str| file.target.at_least && !has(named, name);
+            if !fits {
+                excuse(runs, counts, remarks);
+            }
+        } else if names.any(|it| needed.contains(it)) {
+            continue;
+        } else if fits && file.scoring.is_none() {
+            let assumption = format!(
+                "it is assumed that {runs} is chosen instead, although this CPU has what `{cpu}` asks for"
+            );
+            assume(remarks, &assumption, |_| true);
+        } else {
+            excuse(runs, |name| has(file.scoring, name), remarks);
         }
     }
 }
 
-/// `fitting` is the word in the file's path, if that promises no more than the device has.
-fn excuse(file: &File, runs: &File, fitting: Option<&str>, remarks: &mut FileRemarks) {
-    let runs = match runs.name() == file.name() {
-        true => &runs.key,
-        false => runs.name(),
-    };
-    if let Some(word) = fitting {
-        let assumption = format!(
-            "it is assumed that {runs} is chosen instead, although this CPU has what `{word}` asks for"
-        );
-        return assume(remarks, &assumption, |_| true);
-    }
-    let scored = file.scoring.unwrap_or_default();
+fn has(features: Option<FeatureSet>, name: &str) -> bool {
+    features.is_some_and(|all| all.iter().any(|it| it.name() == name))
+}
+
+/// Drops the findings about all features but those that still `count`.
+fn excuse(runs: &str, counts: impl Fn(&str) -> bool, remarks: &mut FileRemarks) {
     remarks.raised.retain(|Raised { finding, .. }| {
-        !FEATURE_RULES.contains(&finding.rule)
-            || scored.iter().any(|it| it.name() == finding.subject)
+        !FEATURE_RULES.contains(&finding.rule) || counts(&finding.subject)
     });
     remarks.notes.push(format!(
         "it cannot run on this CPU and {runs} can; what chooses between them is taken to check the CPU"
     ));
 }
 
-/// Whether the device has the feature or level that a word such as `avx2` or `x86_64_v3` names.
-fn device_has(file: &File, word: &str) -> bool {
-    file.target.cpu.as_ref().is_some_and(|(cpu, _)| {
-        let feature = Feature::parse(cpu.arch(), word).map(FeatureSet::from);
-        let level = || Some(Cpu::parse(word, Some(cpu.arch())).ok()?.features());
-        (feature.or_else(level)).is_some_and(|it| it.is_subset(cpu.features()))
-    })
+/// The feature or level that a word such as `avx2` or `x86_64_v3` names.
+fn named_features(file: &File, word: &str) -> Option<FeatureSet> {
+    let arch = file.target.cpu.as_ref()?.0.arch();
+    let feature = Feature::parse(arch, word).map(FeatureSet::from);
+    feature.or_else(|| Some(Cpu::parse(word, Some(arch)).ok()?.features()))
+}
+
+fn stem(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
 }
 
 /// The parts of a library's path that its other builds share, and the part that names a CPU.
@@ -105,7 +123,7 @@ fn family<'a>(input: &Input<'a>) -> Option<(Vec<&'a str>, Option<&'a str>)> {
     let (words, mut shared): (Vec<_>, Vec<_>) = folders
         .filter(|&it| !it.is_empty() && it != HWCAPS)
         .partition(|it| names_build(it));
-    let stem = file.name().split('.').next()?;
+    let stem = stem(file.name());
     let mut separators = stem.match_indices(['-', '_']).map(|it| it.0);
     let cut = match file.scoring {
         // As in `libggml-cpu-haswell`.

@@ -116,10 +116,15 @@ fn opener<'a>(load: &Load<'a>, undefined: &[Symbol]) -> Option<(&'a str, Kind)> 
     of_kind(Kind::Program).or_else(|| may_be_module.then(|| of_kind(Kind::Library))?)
 }
 
-/// Says so if a library is a known plugin of a program that its larger input lacks.
+/// Says so if a library in a larger input is known to get symbols from files that cannot be told.
 fn absent_host(load: &Load, facts: &Facts) -> Option<String> {
-    let program =
-        policy::only_host(facts).filter(|_| load.root.home.tree.format != Format::File)?;
+    if load.root.home.tree.format == Format::File {
+        return None;
+    }
+    if policy::is_layer(facts) {
+        return Some("it is one layer of a library, and the application chooses the others".into());
+    }
+    let program = policy::only_host(facts)?;
     let is_absent = load.inputs.named(load.root, program).is_none();
     is_absent
         .then(|| format!("a plugin of {program} needs that program, which is not in the input"))

@@ -139,6 +139,28 @@ fn a_jvm_has_awt_but_android_has_no_jvm() {
 }
 
 #[test]
+fn a_jdks_own_libraries_have_the_virtual_machine_below_them() {
+    let bench = Bench::new();
+    let (jvm, check) = ("in/lib/server/libjvm.so", "in --sysroot / --only dep");
+    bench.library("gcc", jvm, PLAIN, "");
+    bench.library("gcc", "in/lib/libjdwp.so", USES_PLAIN, jvm);
+    bench.expect(check, 0, &[]);
+    // A library that starts a virtual machine must find it.
+    bench.library("gcc", "in/app/libembeds.so", USES_PLAIN, jvm);
+    bench.expect(check, 1, &["error dep-missing libjvm.so"]);
+}
+
+#[test]
+fn the_symbols_of_mkls_layers_are_left_open_in_a_larger_input() {
+    let (bench, layer) = (Bench::new(), "in/libmkl_sequential.so.2");
+    bench.library("gcc", layer, USES_PLAIN, "");
+    let report = bench.expect("in --sysroot / --only dep", 0, &[]);
+    assert_has(&report.to_string(), "one layer of a library");
+    let alone = format!("{layer} --sysroot / --only dep");
+    bench.expect(&alone, 1, &["error dep-symbol plain"]);
+}
+
+#[test]
 fn any_library_of_an_installed_package_has_pythons_symbols() {
     let bench = Bench::new();
     let installed = "venv/lib/python3.11/site-packages/acme/libhelp.so";

@@ -128,6 +128,9 @@ fn builds_are_told_by_their_names_and_folders() {
         // These are no builds of one thing for two CPUs.
         ("libk.so", "libk_generic.so", &error),
         ("one/libk.so", "avx2/libk.so", &error),
+        ("libk.so", "svelte/libk.so", &error),
+        ("libk_base.so", "libk_sserver.so", &error),
+        ("libk.so.1", "avx2/libk.so.2", &error),
     ];
     for (case, (plain, tuned, findings)) in cases.into_iter().enumerate() {
         bench.library("gcc", &format!("{case}/{plain}"), PLAIN, "");
@@ -135,6 +138,9 @@ fn builds_are_told_by_their_names_and_folders() {
         let command = format!("{case} --cpu sandybridge --only isa");
         bench.expect(&command, (findings == error).into(), findings);
     }
+    bench.expect("3 --at-least x86-64 --only isa", 0, &[]);
+    bench.expect("5 --cpu x86-64 --only isa", 0, &[]);
+    bench.expect("5 --at-least x86-64 --only isa", 1, &error);
     // glibc chooses even for a file that needs the library.
     bench.library("gcc", "3/libuser.so", USES_PLAIN, "3/libk.so");
     bench.expect("3 --cpu sandybridge --only isa", 0, &[]);

@@ -154,6 +154,29 @@ fn a_system_has_neither_the_libraries_nor_the_limits_of_the_devices_own() {
 }
 
 #[test]
+fn a_file_beside_a_container_image_is_checked_too() {
+    let bench = lacking_plain();
+    bench.container("in/out", "root", "arm64", "");
+    bench.library(ARM64, "in/out/liba.so", ATOMIC, "-march=armv8.2-a");
+    for input in ["in", "in/out"] {
+        let findings = ["error isa-required lse", PLAIN_IS_MISSING[0]];
+        bench.expect(
+            &format!("{input} --only isa,dep --cpu cortex-a53"),
+            1,
+            &findings,
+        );
+    }
+}
+
+#[test]
+fn a_system_in_an_archives_only_folder_needs_no_usr() {
+    let bench = lacking_plain();
+    bench.write("root/etc/os-release", "ID=acme\n");
+    bench.sh("mv root/usr/bin root; rmdir root/usr; ln -s app root/bin/sh; tar -cf top.tar root");
+    bench.expect("top.tar --only dep", 1, &PLAIN_IS_MISSING);
+}
+
+#[test]
 fn a_bundle_does_not_hide_the_system_around_it() {
     let bench = lacking_plain();
     bench.library(ARM64, "root/opt/acme/lib/liba.so", USES_DLOPEN, "");
@@ -201,7 +224,7 @@ fn a_container_has_its_library_path_and_a_sysroot_the_devices_platform() {
         "image",
         "root",
         "arm64",
-        "--config.env LD_LIBRARY_PATH=/absent:/opt/lib:",
+        "--config.env LD_LIBRARY_PATH=/absent:/none\\;/opt/lib:",
     );
     let report = bench.expect("image --only dep --strict", 0, &[]);
     assert_has(&report.to_string(), "the image's LD_LIBRARY_PATH");
