@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::assess::{Company, assess_program, options};
 use crate::infer::{Annotated, Trace};
 use crate::program::Program;
-use crate::prove::Device;
+use crate::prove::{Device, Selection};
 use crate::symbolizer::Symbolizer;
 use crate::{Assessment, Error, Predicate, Request, Usage, id_registers, infer};
 
@@ -74,16 +74,25 @@ struct Fleet<'a> {
     predicates: &'a [Predicate],
 }
 
+/// The assessment from which the others start.
+struct Lead {
+    found: Assessment,
+    selection: Option<Selection>,
+    /// The places of the CPUs that it was made for, with the weakest first.
+    peers: Vec<usize>,
+    spares_ids: bool,
+}
+
 impl Fleet<'_> {
     /// `places` has the weakest CPU first.
     fn assess(&self, places: &[usize]) -> Vec<(usize, Assessment)> {
-        let shared = Company {
-            trace: Some(&self.trace),
-            spares_ids: !self.may_read_ids(places),
-            ..Company::default()
-        };
-        let request = request(self.cpus[places[0]], self.predicates);
-        let (first, selection) = assess_program(self.program, &request, shared);
+        let Lead {
+            found: first,
+            selection,
+            peers,
+            spares_ids,
+        } = self.lead(places);
+        let shared = self.company(spares_ids);
         let used: FeatureSet = first.analysis.uses.iter().map(|it| it.feature).collect();
         // In a small file it costs little to try each CPU.
         let hopeless = match selection {
@@ -92,16 +101,20 @@ impl Fleet<'_> {
         };
         // One of the CPUs that answer alike stands for them all.
         let twins = grouped(self.cpus, places.iter().copied(), Device::of);
-        let others = twins[1..].iter().map(|twins| twins[0]);
         let key = |cpu: &Cpu| {
             // Any bit may decide whether a run comes to an ID register.
             let is_apart = !shared.spares_ids && id_registers::may_trap(cpu);
             (cpu.features() & used, is_apart.then(|| cpu.features()))
         };
-        let groups = grouped(self.cpus, others, key);
+        let is_settled = |place: &usize| {
+            peers.contains(place) && key(self.cpus[*place]) == key(self.cpus[places[0]])
+        };
+        let (settled, others): (Vec<_>, Vec<_>) =
+            twins.iter().map(|twins| twins[0]).partition(is_settled);
+        let groups = grouped(self.cpus, others.into_iter(), key);
 
         let alone = |&place: &usize| {
-            let request = self::request(self.cpus[place], self.predicates);
+            let request = request(self.cpus[place], self.predicates);
             (place, assess_program(self.program, &request, shared).0)
         };
         let for_group = |group: Vec<usize>| -> Vec<(usize, Assessment)> {
@@ -111,7 +124,7 @@ impl Fleet<'_> {
                 selection: selection.as_ref(),
                 ..shared
             };
-            let request = self::request(peers[0], self.predicates);
+            let request = request(peers[0], self.predicates);
             let (found, _) = assess_program(self.program, &request, company);
             match unsettled(&found).is_subset(hopeless) {
                 true => group.iter().map(|&place| (place, found.clone())).collect(),
@@ -119,13 +132,55 @@ impl Fleet<'_> {
             }
         };
         let mut found: BTreeMap<_, _> = groups.into_par_iter().flat_map_iter(for_group).collect();
-        found.insert(places[0], first);
+        found.extend(settled.into_iter().map(|place| (place, first.clone())));
         let answers = twins
             .iter()
             .flat_map(|twins| twins.iter().zip(std::iter::repeat(&found[&twins[0]])));
         answers
             .map(|(&place, answer)| (place, answer.clone()))
             .collect()
+    }
+
+    fn company(&self, spares_ids: bool) -> Company<'_> {
+        Company {
+            trace: Some(&self.trace),
+            spares_ids,
+            ..Company::default()
+        }
+    }
+
+    /// Assesses the weakest CPU. In a file with no guards of its own, one evaluation usually serves
+    /// for all that lack the same features, so that is tried first.
+    fn lead(&self, places: &[usize]) -> Lead {
+        let mut peers = vec![places[0]];
+        if !self.trace.focus().has_guards {
+            let functions = self.program.code.functions.iter();
+            let used = functions.fold(FeatureSet::EMPTY, |all, it| all | it.scan.features);
+            let key = |cpu: &Cpu| cpu.features() & used;
+            peers = grouped(self.cpus, places.iter().copied(), key).swap_remove(0);
+        }
+        let assess = |peers: &[usize], spares_ids| {
+            let cpus: Vec<&Cpu> = peers.iter().map(|&place| self.cpus[place]).collect();
+            let company = Company {
+                peers: &cpus,
+                ..self.company(spares_ids)
+            };
+            let request = request(self.cpus[places[0]], self.predicates);
+            let (found, selection) = assess_program(self.program, &request, company);
+            let peers = peers.to_vec();
+            Lead {
+                found,
+                selection,
+                peers,
+                spares_ids,
+            }
+        };
+        let (lead, reads_ids) = rayon::join(|| assess(&peers, true), || self.may_read_ids(places));
+        let holds = !reads_ids && (peers.len() == 1 || unsettled(&lead.found).is_empty());
+        match holds {
+            true => lead,
+            false => assess(&places[..1], !reads_ids),
+        }
     }
 
     fn may_read_ids(&self, places: &[usize]) -> bool {
