@@ -153,7 +153,7 @@ impl Fleet<'_> {
     /// for all that lack the same features, so that is tried first.
     fn lead(&self, places: &[usize]) -> Lead {
         let mut peers = vec![places[0]];
-        if !self.trace.focus().has_guards {
+        if !self.trace.has_guards() {
             let functions = self.program.code.functions.iter();
             let used = functions.fold(FeatureSet::EMPTY, |all, it| all | it.scan.features);
             let key = |cpu: &Cpu| cpu.features() & used;

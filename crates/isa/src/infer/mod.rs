@@ -83,6 +83,10 @@ impl<'a> Trace<'a> {
         }
     }
 
+    pub fn has_guards(&self) -> bool {
+        self.guards.decides()
+    }
+
     pub fn focus(&self) -> Focus {
         self.guards.focus()
     }

@@ -433,7 +433,7 @@ impl Machine<'_> {
                 let is_certain = self.is_certain(state);
                 match &mut self.search {
                     Some(search) => search.id_reads.extend(is_certain.then_some(site)),
-                    None => self.reach.id_reads.extend([site]),
+                    None => self.reach.reads_ids = true,
                 }
                 self.answer([self.device.word(Word::Id(number))])
             }

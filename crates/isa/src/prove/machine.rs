@@ -103,8 +103,8 @@ pub struct Reach {
     pub uses: BTreeMap<usize, FeatureSet>,
     /// The first instruction of each feature that an evaluated path came to.
     pub sites: FxHashMap<(usize, Feature), u64>,
-    /// The reads of an ID register that an evaluated path came to.
-    pub id_reads: FxHashSet<u64>,
+    /// An evaluated path came to a read of an ID register.
+    pub reads_ids: bool,
     /// What first led to each function and each piece of data.
     pub parents: FxHashMap<u64, u64>,
     pub edges: FxHashSet<(u64, u64)>,

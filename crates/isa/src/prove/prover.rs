@@ -268,7 +268,7 @@ impl<'a> Prover<'a> {
         machine.selected = self.selected.as_ref();
         machine.survey();
         let reach = &machine.reach;
-        reach.lost || !reach.id_reads.is_empty() || readers.any(|it| reach.summarised.contains(&it))
+        reach.lost || reach.reads_ids || readers.any(|it| reach.summarised.contains(&it))
     }
 
     /// Selects the code that leads to what is open. Says whether there is any.
