@@ -202,8 +202,7 @@ impl<'a> Inputs<'a> {
             return false;
         };
         let (view, name) = (self.view(input, facts), input.file.name());
-        let mut platform = input.file.target.platform(facts);
-        platform.libc = view.target.map_or(platform.libc, |(_, libc)| libc);
+        let platform = view.platform(&input.file.target, facts);
         let name = facts.soname.as_deref().unwrap_or(name);
         policy::is_system_library(name, platform.libc)
             && view

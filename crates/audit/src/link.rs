@@ -217,8 +217,7 @@ impl Inputs<'_> {
             (is_loose && visible || input.imports(other)).then(|| other.place.clone())
         };
         view.strays = Some(&strays);
-        let mut platform = target.platform(facts);
-        platform.libc = view.target.map_or(platform.libc, |(_, libc)| libc);
+        let platform = view.platform(target, facts);
         let on_host = |folders: &[PathBuf]| {
             folders
                 .iter()

@@ -81,6 +81,13 @@ impl<'a> View<'a> {
         }
     }
 
+    /// The platform of a file's target, with the C library that it has here.
+    pub fn platform(&self, target: &Target, facts: &Facts) -> Platform {
+        let mut platform = target.platform(facts);
+        platform.libc = self.target.map_or(platform.libc, |(_, libc)| libc);
+        platform
+    }
+
     /// The `LD_LIBRARY_PATH` of the container image that is the input or the sysroot.
     pub fn library_path(&self) -> Vec<Place> {
         let text = self.text(CONTAINER_MARK).unwrap_or_default();

@@ -95,6 +95,11 @@ impl FeatureSet {
         self.0[feature.index() / 64] >> (feature.index() % 64) & 1 != 0
     }
 
+    /// Whether it has the feature with exactly this [name](Feature::name).
+    pub fn contains_named(self, name: &str) -> bool {
+        self.iter().any(|feature| feature.name() == name)
+    }
+
     /// Whether it holds nothing.
     #[inline]
     pub fn is_empty(self) -> bool {

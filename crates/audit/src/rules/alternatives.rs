@@ -87,7 +87,7 @@ pub(super) fn for_cpus(inputs: &Inputs, remarks: &mut [FileRemarks]) {
 }
 
 fn has(features: Option<FeatureSet>, name: &str) -> bool {
-    features.is_some_and(|all| all.iter().any(|it| it.name() == name))
+    features.is_some_and(|all| all.contains_named(name))
 }
 
 /// Drops the findings about all features but those that still `count`.

@@ -43,7 +43,7 @@ pub(super) fn for_installations(inputs: &Inputs, remarks: &mut [FileRemarks]) {
         let is_installed =
             || home.is_root || home.is_environment || python::package(&file.key, false).is_some();
         if is_unnamed && input.is_among_others() && is_installed() {
-            let is_usual = |name: &str| usual.features().iter().any(|it| it.name() == name);
+            let is_usual = |name: &str| usual.features().contains_named(name);
             assume(remarks, &assumption, is_usual);
         }
     }

@@ -24,7 +24,7 @@ const MOST_CONFIGURATION_FILES: usize = 256;
 impl Platform {
     /// The subfolders in which a version of glibc looks for libraries that suit a CPU.
     pub fn hwcaps_of(cpu: &Cpu, glibc: Option<Version>) -> Vec<String> {
-        let has = |name: &str| cpu.features().iter().any(|feature| feature.name() == name);
+        let has = |name: &str| cpu.features().contains_named(name);
         let reaches = |level: &str| {
             let level = Cpu::parse(level, Some(cpu.arch()));
             level.is_ok_and(|level| level.features().iter().all(|feature| has(feature.name())))

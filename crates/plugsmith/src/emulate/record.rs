@@ -89,7 +89,7 @@ fn blame(file: &mut FileReport, trial: &Trial, fault: Option<&Fault>, account: S
     let needs = fault.map_or(FeatureSet::EMPTY, |fault| fault.needs - device.features());
     let suspects = if needs.is_empty() { trial.lacks } else { needs };
     let foretold = |finding: &Finding| {
-        finding.rule == Rule::IsaRequired && suspects.iter().any(|f| f.name() == finding.subject)
+        finding.rule == Rule::IsaRequired && suspects.contains_named(&finding.subject)
     };
     if let Some(finding) = file.findings.iter_mut().find(|finding| foretold(finding)) {
         finding.notes.push(account);
